@@ -1,0 +1,35 @@
+"""Writing outputs so that nothing is overwritten unasked or left half-written."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pysiren.errors import PysirenError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, overwrite: bool = False) -> Path:
+    """Refuse an output that cannot be written. Call this before slow work, too."""
+    path = Path(path)
+    if path.is_dir():
+        raise PysirenError(f"{path} is a folder. Give the name of a file.")
+    if path.exists() and not overwrite:
+        raise PysirenError(f"{path} exists. Choose another name, or replace it with --overwrite.")
+    if not path.parent.is_dir():
+        raise PysirenError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if not os.access(path.parent, os.W_OK):
+        raise PysirenError(f"Cannot write {path}: the folder {path.parent} is read-only.")
+    return path
+
+
+@contextmanager
+def atomic_output(path: PathLike, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only if the block finishes."""
+    path = check_output(path, overwrite)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".pysiren-") as folder:
+        scratch = Path(folder, path.name)
+        yield scratch
+        scratch.replace(check_output(path, overwrite))
