@@ -1,0 +1,5 @@
+import sys
+
+from pysiren.cli import main
+
+sys.exit(main())

@@ -1,0 +1,39 @@
+"""The command line: a thin layer over the Python interface.
+
+Command modules reach that interface as `pysiren.<name>` when they run, so that `--help` imports
+no numerical library.
+"""
+
+import argparse
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+
+from pysiren.cli import catalogs, fits, simulations
+from pysiren.errors import PysirenError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    parser = argparse.ArgumentParser(
+        prog="pysiren", description="Measure the Hubble constant from black-hole mergers."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (simulations, catalogs, fits):
+        module.register(commands)
+    args = parser.parse_args(argv)
+
+    logger = logging.getLogger("pysiren")
+    logger.handlers = [logging.StreamHandler()]
+    logger.setLevel(logging.INFO)
+    # A batch system's SIGTERM unwinds like Ctrl-C, which stops Stan and removes scratch files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return args.run(args) or 0
+    except (PysirenError, OSError) as error:
+        print(f"pysiren: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("pysiren: interrupted.", file=sys.stderr)
+        return 130
