@@ -1,10 +1,25 @@
 """The catalog: event samples and found injections in the detector frame."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
+
+from pysiren.columns import REQUIRED, SPINS, checked_columns
+from pysiren.errors import PysirenError, unknown
+from pysiren.files import PathLike, atomic_output
+
+FORMAT_VERSION = 1
+_KIND = "pysiren catalog"
+_GROUPS = ("events", "samples", "injections")
+_JSON_FIELDS = ("provenance", "truths", "coverage")
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,11 +28,15 @@ class Catalog:
 
     `samples` (dimension `sample`, event after event) and `injections` (dimension `injection`)
     hold `m1_det` ≥ `m2_det`, `distance` in Mpc and `log_reference`; and, where known, `chi_eff`
-    and `a_1`, `a_2`, `cos_tilt_1`, `cos_tilt_2`.
+    and `a_1`, `a_2`, `cos_tilt_1`, `cos_tilt_2`. A spin column is NaN throughout an event that
+    lacks it. An event known exactly has one sample.
 
     `log_reference` is the log of the sampling prior (or of the draw density over the mixture
     weight) in (m1_det, m2_det, distance), times the ratio of its spin density to that of
     isotropic spins uniform in magnitude on [0, 1]. So a model without spins divides by it as it is.
+
+    The detected fraction is ξ = Σ p_pop/exp(log_reference) / n_generated over the injections. With
+    a rate density per detector-frame year for p_pop, the expected count is observing_time × ξ.
     """
 
     events: xr.Dataset  # dimension `event` (names): n_samples, snr, far (NaN where unknown)
@@ -28,3 +47,162 @@ class Catalog:
     threshold: str = ""
     provenance: Mapping[str, Any] = field(default_factory=dict)
     truths: Mapping[str, float] = field(default_factory=dict)
+    # Where the injections were drawn; empty if they reach everywhere or nothing is known.
+    coverage: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "events", _checked_events(self.events))
+        counts = zip(self.names, self.events["n_samples"].values.tolist(), strict=True)
+        samples = checked_columns(self.samples, "sample", {f"Event {e}": n for e, n in counts})
+        object.__setattr__(self, "samples", samples)
+        object.__setattr__(self, "injections", _checked_injections(self.injections))
+        for name in ("n_generated", "observing_time"):
+            value = float(getattr(self, name))
+            if not 0 < value < np.inf:
+                raise PysirenError(f"{name} must be a positive number, not {value:g}.")
+            object.__setattr__(self, name, value)
+        if self.n_generated < self.injections.sizes["injection"]:
+            raise PysirenError(
+                f"{self.injections.sizes['injection']} injections were found, but n_generated is "
+                f"only {self.n_generated:g}. It counts the missed injections too."
+            )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Catalog of {len(self.names)} events, {self.samples.sizes['sample']:,} samples "
+            f"and {self.injections.sizes['injection']:,} found injections>"
+        )
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the events, in the order of their samples."""
+        return self.events["event"].values.tolist()
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """The samples of event i are the rows from `offsets[i]` up to `offsets[i + 1]`."""
+        return np.concatenate([[0], np.cumsum(self.events["n_samples"].values)])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A SHA-256 of everything that enters the likelihood, and of nothing else."""
+        header = [self.names, self.offsets.tolist(), self.n_generated, self.observing_time]
+        digest = hashlib.sha256(json.dumps(header).encode())
+        for table in (self.samples, self.injections):
+            for name in (*REQUIRED, *SPINS):
+                if name in table:
+                    digest.update(name.encode())
+                    digest.update(np.ascontiguousarray(table[name], dtype="<f8").data)
+        return digest.hexdigest()
+
+    def select_events(self, names: Iterable[str]) -> "Catalog":
+        """The named events, in that order, with the same injections.
+
+        The injections keep their threshold, so a choice made by loudness would bias a fit.
+        """
+        position = {name: i for i, name in enumerate(self.names)}
+        chosen = []
+        for name in [names] if isinstance(names, str) else names:
+            if name not in position:
+                raise unknown("event", name, position)
+            chosen.append(position[name])
+        rows = [np.arange(self.offsets[i], self.offsets[i + 1]) for i in chosen]
+        return replace(
+            self,
+            events=self.events.isel(event=chosen),
+            samples=self.samples.isel(sample=np.concatenate([np.arange(0), *rows])),
+        )
+
+    def require_columns(self, columns: Iterable[str]) -> None:
+        """Refuse a model that needs spin columns which some events lack."""
+        lacking: dict[str, list[str]] = {}
+        for column in columns:
+            missing = np.ones(len(self.names), dtype=bool)
+            if column in self.samples:
+                missing = np.isnan(self.samples[column].values[self.offsets[:-1]])
+            if missing.any():
+                events = ", ".join(np.array(self.names)[missing])
+                lacking.setdefault(events, []).append(column)
+        if lacking:
+            causes = "; ".join(f"{', '.join(c)} for {events}" for events, c in lacking.items())
+            raise PysirenError(
+                f"The model needs spins that the catalog lacks: {causes}. "
+                "Use samples that have them, or a model without those spins."
+            )
+
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write the catalog as one netCDF file."""
+        header = {
+            "kind": _KIND,
+            "format_version": FORMAT_VERSION,
+            "n_generated": self.n_generated,
+            "observing_time": self.observing_time,
+            "threshold": self.threshold,
+            **{
+                name: json.dumps(dict(getattr(self, name)), default=_plain) for name in _JSON_FIELDS
+            },
+        }
+        groups = {name: getattr(self, name) for name in _GROUPS}
+        tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=header), **groups})
+        with atomic_output(path, overwrite) as scratch:
+            tree.to_netcdf(scratch, engine="h5netcdf")
+
+
+def load_catalog(path: PathLike) -> Catalog:
+    """Read a catalog written by `Catalog.save`."""
+    if not Path(path).is_file():
+        raise PysirenError(f"There is no catalog file {path}.")
+    try:
+        with xr.open_dataset(path, engine="h5netcdf", phony_dims="access") as root:
+            header = root.attrs
+        if str(header.get("kind")) != _KIND:
+            raise PysirenError("not a pysiren catalog. Make one with `pysiren prepare` or `data`.")
+        if header["format_version"] > FORMAT_VERSION:
+            raise PysirenError(
+                f"the catalog has format {header['format_version']}, but this pysiren reads "
+                f"formats up to {FORMAT_VERSION}. Upgrade pysiren."
+            )
+        return Catalog(
+            **{name: xr.load_dataset(path, engine="h5netcdf", group=name) for name in _GROUPS},
+            n_generated=header["n_generated"],
+            observing_time=header["observing_time"],
+            threshold=header["threshold"],
+            **{name: json.loads(header[name]) for name in _JSON_FIELDS},
+        )
+    except PysirenError as error:
+        raise PysirenError(f"{path}: {error}") from None
+    except (OSError, KeyError, ValueError, RuntimeError) as error:
+        raise PysirenError(
+            f"{path} is not a pysiren catalog, or is truncated or damaged ({error})."
+        ) from error
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
+
+
+def _checked_events(events: xr.Dataset) -> xr.Dataset:
+    if "event" not in events.coords or "n_samples" not in events:
+        raise PysirenError("The events need the coordinate 'event' and the column 'n_samples'.")
+    names = [str(name) for name in events["event"].values]
+    if not names:
+        raise PysirenError("A catalog needs at least one event.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise PysirenError(f"These events are given twice: {', '.join(repeated)}.")
+    for name, count in zip(names, events["n_samples"].values, strict=True):
+        if not (count >= 1 and float(count).is_integer()):
+            raise PysirenError(f"Event {name} has {count} samples; it needs at least one.")
+    absent = {s: ("event", np.full(len(names), np.nan)) for s in ("snr", "far") if s not in events}
+    return events.assign(absent, n_samples=events["n_samples"].astype(int)).assign_coords(
+        event=np.array(names, dtype=object)
+    )
+
+
+def _checked_injections(injections: xr.Dataset) -> xr.Dataset:
+    count = injections.sizes.get("injection", 0)
+    if count == 0:
+        raise PysirenError("The catalog has no found injections: their columns are empty.")
+    injections = checked_columns(injections, "injection", {"Injections": count})
+    return injections.drop_vars(
+        [name for name in SPINS if name in injections and np.isnan(injections[name].values[0])]
+    )

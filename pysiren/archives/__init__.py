@@ -1,0 +1,1 @@
+"""The public data sets: recipes, downloads and the catalogs built from them."""

@@ -1,0 +1,88 @@
+"""The columns of a catalog, and the values that each may hold."""
+
+from collections.abc import Callable
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from pysiren.errors import PysirenError
+from pysiren.spins import Array, effective_spin
+
+REQUIRED = ("m1_det", "m2_det", "distance", "log_reference")
+COMPONENT_SPINS = ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
+SPINS = ("chi_eff", *COMPONENT_SPINS)
+
+_Rule = tuple[Callable[[Array], NDArray[np.bool_]], str]
+_POSITIVE: _Rule = (lambda x: (x > 0) & (x < np.inf), "a positive number")
+_MAGNITUDE: _Rule = (lambda x: (x >= 0) & (x <= 1), "between 0 and 1")
+_COSINE: _Rule = (lambda x: np.abs(x) <= 1, "between -1 and 1")
+_RULES: dict[str, _Rule] = {
+    "m1_det": _POSITIVE,
+    "m2_det": _POSITIVE,
+    "distance": _POSITIVE,
+    "log_reference": (np.isfinite, "a finite number"),
+    "a_1": _MAGNITUDE,
+    "a_2": _MAGNITUDE,
+    "cos_tilt_1": _COSINE,
+    "cos_tilt_2": _COSINE,
+    "chi_eff": _COSINE,
+}
+
+
+def checked_columns(table: xr.Dataset, dim: str, groups: dict[str, int]) -> xr.Dataset:
+    """Return `table` in double precision with `chi_eff` filled in, or say what is wrong with it.
+
+    `groups` gives the description and the length of each run of rows, such as an event's samples.
+    A spin column may be NaN throughout a group that lacks it.
+    """
+    for name in REQUIRED:
+        if name not in table:
+            raise PysirenError(f"The {dim}s have no column '{name}'.")
+    values = {name: _numbers(table, name, dim) for name in _RULES if name in table}
+    if table.sizes[dim] != sum(groups.values()):
+        raise PysirenError(
+            f"There are {table.sizes[dim]} {dim}s, but n_samples adds up to {sum(groups.values())}."
+        )
+    start = 0
+    for group, count in groups.items():
+        _check_group(group, {name: x[start : start + count] for name, x in values.items()})
+        start += count
+    if all(name in values for name in COMPONENT_SPINS):
+        values["chi_eff"] = _filled_chi_eff(values)
+    return table.assign({name: (dim, x) for name, x in values.items()})
+
+
+def _numbers(table: xr.Dataset, name: str, dim: str) -> Array:
+    if table[name].dims != (dim,) or table[name].dtype.kind not in "fiu":
+        raise PysirenError(f"Column '{name}' must hold one number for each {dim}.")
+    return np.asarray(table[name], dtype=float)
+
+
+def _check_group(group: str, columns: dict[str, Array]) -> None:
+    for name, x in columns.items():
+        allowed, expected = _RULES[name]
+        bad = np.flatnonzero(~allowed(x))
+        if bad.size and not (name in SPINS and np.isnan(x).all()):
+            raise PysirenError(
+                f"{group}: column '{name}' must be {expected}, but is {x[bad[0]]:g} in row "
+                f"{bad[0] + 1} ({bad.size} of {x.size} rows are wrong)."
+            )
+    swapped = np.flatnonzero(columns["m2_det"] > columns["m1_det"])
+    if swapped.size:
+        raise PysirenError(
+            f"{group}: column 'm2_det' exceeds 'm1_det' in row {swapped[0] + 1}. "
+            "The first mass must be the heavier."
+        )
+
+
+def _filled_chi_eff(values: dict[str, Array]) -> Array:
+    given = values.get("chi_eff")
+    if given is not None and not np.isnan(given).any():
+        return given
+    derived = effective_spin(
+        values["a_1"] * values["cos_tilt_1"],
+        values["a_2"] * values["cos_tilt_2"],
+        values["m2_det"] / values["m1_det"],
+    )
+    return derived if given is None else np.where(np.isnan(given), derived, given)

@@ -1,0 +1,1 @@
+"""Readers that turn event samples and injections, in any supported form, into columns."""
