@@ -5,14 +5,25 @@ import numpy as np
 _COMMON = {"H0": 67.7, "Om": 0.3065, "gamma": 2.7, "kappa": 3.0, "z_p": 2.0, "beta": 1.1}
 _POWER_LAW = _COMMON | {"alpha": 3.4, "m_min": 5.0, "m_max": 87.0, "delta_m": 4.8}
 _PEAK = _POWER_LAW | {"lambda_g": 0.04, "mu_g": 34.0, "sigma_g": 3.6}
-_TWO_PEAKS = dict(
-    lambda_g=0.5, lambda_low=0.85, mu_g_low=9.8, sigma_g_low=1.0, mu_g_high=33.0, sigma_g_high=4.0
-)
+_TWO_PEAKS = {
+    "lambda_g": 0.5,
+    "lambda_low": 0.85,
+    "mu_g_low": 9.8,
+    "sigma_g_low": 1.0,
+    "mu_g_high": 33.0,
+    "sigma_g_high": 4.0,
+}
 _TILTS = {"zeta_t": 0.6, "sigma_t": 1.2}
 _DEFAULT_SPIN = _TILTS | {"mu_a": 0.28, "sigma_a": 0.17}
-_TRANSITION = dict(
-    m_t=45.0, w=0.5, zeta=0.7, mu_chi=0.05, log10_sigma_chi=-1.0, mu_u=0.2, log10_sigma_u=-0.4
-)
+_TRANSITION = {
+    "m_t": 45.0,
+    "w": 0.5,
+    "zeta": 0.7,
+    "mu_chi": 0.05,
+    "log10_sigma_chi": -1.0,
+    "mu_u": 0.2,
+    "log10_sigma_u": -0.4,
+}
 _BROKEN = {"alpha_1": 1.7, "alpha_2": 4.5, "m_break": 36.0, "m_max": 300.0}
 _LOW_EDGES = {"m_min_1": 5.0, "delta_m_1": 4.3, "m_min_2": 3.6, "delta_m_2": 4.9}
 _FIRST = {"alpha_1": 2.5, "m_min_1": 4.2, "m_max_1": 60.0, "delta_low_1": 4.8, "delta_up_1": 5.0}
