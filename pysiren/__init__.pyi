@@ -1,4 +1,11 @@
 from .errors import PysirenError as PysirenError
-from .archives.lite import data as data
+from .archives.datasets import data as data
 from .catalog import Catalog as Catalog
 from .catalog import load_catalog as load_catalog
+from .models.loading import list_models as list_models
+from .models.loading import load_model as load_model
+from .models.model import Model as Model
+from .points import density as density
+from .points import loglike as loglike
+from .gwpopulation_input import from_gwpopulation as from_gwpopulation
+from .preparation import prepare as prepare

@@ -47,7 +47,7 @@ class Catalog:
     threshold: str = ""
     provenance: Mapping[str, Any] = field(default_factory=dict)
     truths: Mapping[str, float] = field(default_factory=dict)
-    # Where the injections were drawn; empty if they reach everywhere or nothing is known.
+    # The bounds of the injections (see `pysiren.coverage`); empty if they reach everywhere.
     coverage: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -130,6 +130,23 @@ class Catalog:
                 "Use samples that have them, or a model without those spins."
             )
 
+    def describe(self) -> str:
+        """A table of the events and their priors, then the injections and what was left out."""
+        table = self.events.to_pandas().rename(columns={"n_samples": "samples"})
+        shown = [c for c in table if c != "file" and (table[c].notna() & (table[c] != "")).any()]
+        lines = [
+            table[shown]
+            .reset_index()
+            .to_string(index=False, na_rep="-", float_format="{:.4g}".format),
+            "",
+            f"{len(self.names)} events with {self.samples.sizes['sample']:,} samples.",
+            f"{self.injections.sizes['injection']:,} injections found of {self.n_generated:,.0f} "
+            f"generated, over {self.observing_time:.3g} years.",
+            f"Threshold: {self.threshold or 'not recorded'}.",
+            *(f"Left out {e}: {why}." for e, why in self.provenance.get("left_out", {}).items()),
+        ]
+        return "\n".join(lines)
+
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write the catalog as one netCDF file."""
         header = {
@@ -162,8 +179,13 @@ def load_catalog(path: PathLike) -> Catalog:
                 f"the catalog has format {header['format_version']}, but this pysiren reads "
                 f"formats up to {FORMAT_VERSION}. Upgrade pysiren."
             )
+        events, samples, injections = (
+            xr.load_dataset(path, engine="h5netcdf", group=name) for name in _GROUPS
+        )
         return Catalog(
-            **{name: xr.load_dataset(path, engine="h5netcdf", group=name) for name in _GROUPS},
+            events,
+            samples,
+            injections,
             n_generated=header["n_generated"],
             observing_time=header["observing_time"],
             threshold=header["threshold"],
@@ -193,9 +215,8 @@ def _checked_events(events: xr.Dataset) -> xr.Dataset:
         if not (count >= 1 and float(count).is_integer()):
             raise PysirenError(f"Event {name} has {count} samples; it needs at least one.")
     absent = {s: ("event", np.full(len(names), np.nan)) for s in ("snr", "far") if s not in events}
-    return events.assign(absent, n_samples=events["n_samples"].astype(int)).assign_coords(
-        event=np.array(names, dtype=object)
-    )
+    events = events.assign(absent).assign(n_samples=events["n_samples"].astype(int))
+    return events.assign_coords(event=np.array(names, dtype=object))
 
 
 def _checked_injections(injections: xr.Dataset) -> xr.Dataset:

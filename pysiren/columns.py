@@ -14,13 +14,13 @@ COMPONENT_SPINS = ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
 SPINS = ("chi_eff", *COMPONENT_SPINS)
 
 _Rule = tuple[Callable[[Array], NDArray[np.bool_]], str]
-_POSITIVE: _Rule = (lambda x: (x > 0) & (x < np.inf), "a positive number")
+POSITIVE: _Rule = (lambda x: (x > 0) & (x < np.inf), "a positive number")
 _MAGNITUDE: _Rule = (lambda x: (x >= 0) & (x <= 1), "between 0 and 1")
 _COSINE: _Rule = (lambda x: np.abs(x) <= 1, "between -1 and 1")
 _RULES: dict[str, _Rule] = {
-    "m1_det": _POSITIVE,
-    "m2_det": _POSITIVE,
-    "distance": _POSITIVE,
+    "m1_det": POSITIVE,
+    "m2_det": POSITIVE,
+    "distance": POSITIVE,
     "log_reference": (np.isfinite, "a finite number"),
     "a_1": _MAGNITUDE,
     "a_2": _MAGNITUDE,
@@ -46,7 +46,10 @@ def checked_columns(table: xr.Dataset, dim: str, groups: dict[str, int]) -> xr.D
         )
     start = 0
     for group, count in groups.items():
-        _check_group(group, {name: x[start : start + count] for name, x in values.items()})
+        try:
+            check_values({name: x[start : start + count] for name, x in values.items()})
+        except PysirenError as error:
+            raise PysirenError(f"{group}: {error}") from None
         start += count
     if all(name in values for name in COMPONENT_SPINS):
         values["chi_eff"] = _filled_chi_eff(values)
@@ -59,19 +62,26 @@ def _numbers(table: xr.Dataset, name: str, dim: str) -> Array:
     return np.asarray(table[name], dtype=float)
 
 
-def _check_group(group: str, columns: dict[str, Array]) -> None:
+def check_column(name: str, x: Array, rule: _Rule) -> None:
+    """Refuse a column in which any value breaks the rule."""
+    allowed, expected = rule
+    bad = np.flatnonzero(~allowed(x))
+    if bad.size:
+        raise PysirenError(
+            f"column '{name}' must be {expected}, but is {x[bad[0]]:g} in row {bad[0] + 1} "
+            f"({bad.size} of {x.size} rows are wrong)."
+        )
+
+
+def check_values(columns: dict[str, Array]) -> None:
+    """Refuse impossible values among one event's samples, or among the injections."""
     for name, x in columns.items():
-        allowed, expected = _RULES[name]
-        bad = np.flatnonzero(~allowed(x))
-        if bad.size and not (name in SPINS and np.isnan(x).all()):
-            raise PysirenError(
-                f"{group}: column '{name}' must be {expected}, but is {x[bad[0]]:g} in row "
-                f"{bad[0] + 1} ({bad.size} of {x.size} rows are wrong)."
-            )
+        if not (name in SPINS and np.isnan(x).all()):
+            check_column(name, x, _RULES[name])
     swapped = np.flatnonzero(columns["m2_det"] > columns["m1_det"])
     if swapped.size:
         raise PysirenError(
-            f"{group}: column 'm2_det' exceeds 'm1_det' in row {swapped[0] + 1}. "
+            f"column 'm2_det' exceeds 'm1_det' in row {swapped[0] + 1}. "
             "The first mass must be the heavier."
         )
 

@@ -1,58 +1,84 @@
 """`gwtc3-lite`: the 69 GWTC-3 binary black holes, thinned to 1,000 samples each."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import h5py
-import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pysiren.archives.download import Remote, download, server
+from pysiren.archives.store import Store
 from pysiren.catalog import Catalog
-from pysiren.columns import COMPONENT_SPINS
+from pysiren.errors import PysirenError
+from pysiren.gwpopulation_input import catalog_columns
+from pysiren.preparation import prepare
 from pysiren.readers.frames import PLANCK15, PLANCK15_LAL
+from pysiren.readers.thresholds import Threshold
+from pysiren.recipe_files import gwtc3_events
 
-EVENTS = "xarray_GWTC3_BBH_69evs_downsampled_1000samps_nospin.h5"
 
-
-def data(name: str, source: Path) -> Catalog:
-    """Build a public data set from the files in `source`."""
-    source = Path(source)
-    listed = pd.read_csv(Path(__file__).parents[1] / "recipes/gwtc3-events.csv", comment="#")
-    parts = []
-    with xr.open_dataset(source / EVENTS, engine="scipy") as stored:
-        for event in listed["name"]:
-            row = stored[event if event in stored else event[:8]].astype(float).to_pandas().T
-            z = row["redshift"].to_numpy()
-            part = row[list(COMPONENT_SPINS)].assign(
-                m1_det=row["mass_1"] * (1 + z),
-                m2_det=row["mass_2"] * (1 + z),
-                distance=PLANCK15.distance(z),
-            )
-            parts.append(part.assign(log_reference=2 * np.log(part["distance"])))
-    with h5py.File(source / "vt.h5") as o3, h5py.File(source / "GWTC3_injections.h5") as early:
-        time, total = early["analysis_time"][()], early["total_generated"][()]
-        weight = o3["time"][0] / o3["total"][0] / (time / total)
-        found = []
-        for file, mass, start, w in ((o3, "mass_1_source", 0, weight), (early, "mass_1", 35465, 1)):
-            m1, q, z, prior = (
-                file[c][start:].astype(float) for c in (mass, "mass_ratio", "redshift", "prior")
-            )
-            density = 4 * prior / (w * m1 * (1 + z) ** 2 * PLANCK15_LAL.slope(z))
-            found.append(
-                pd.DataFrame({c: file[c][start:].astype(float) for c in COMPONENT_SPINS}).assign(
-                    m1_det=m1 * (1 + z),
-                    m2_det=q * m1 * (1 + z),
-                    distance=PLANCK15_LAL.distance(z),
-                    log_reference=np.log(density),
-                )
-            )
-    events = listed.assign(n_samples=[len(part) for part in parts]).set_index("name")
-    return Catalog(
-        events.rename_axis("event").to_xarray(),
-        xr.Dataset({c: ("sample", x.to_numpy()) for c, x in pd.concat(parts).items()}),
-        xr.Dataset({c: ("injection", x.to_numpy()) for c, x in pd.concat(found).items()}),
-        total,
-        time,
-        threshold="FAR < 1/yr",
-        provenance={"data_set": name},
+def lite_catalog(
+    recipe: Mapping[str, Any], source: Path | None, store: Store, exclude: Sequence[str]
+) -> Catalog:
+    """Build the catalog from the files in `source`, or else from downloads."""
+    paths = _checked_files(recipe["files"], source, store)
+    with xr.open_dataset(paths["events"], engine="scipy") as stored:
+        names = {"mass_1": "mass_1_source", "mass_2": "mass_2_source"}
+        events = {
+            event: pd.DataFrame(rows.to_pandas()).T.rename(columns=names)
+            for event, rows in stored.items()
+        }
+    injections = _injections(paths["o3"], paths["o1_o2"], recipe["files"]["o1_o2"]["first_row"])
+    catalog = prepare(
+        events,
+        injections,
+        distance_prior="euclidean",
+        cosmology=PLANCK15,
+        event_list=gwtc3_events().reset_index(),
+        exclude=exclude,
     )
+    if source is None and store.discard_raw:
+        for path in paths.values():
+            path.unlink()
+    threshold = str(Threshold(**recipe["threshold"]))
+    return replace(catalog, threshold=threshold, coverage=recipe["coverage"])
+
+
+def _checked_files(files: Mapping[str, Any], source: Path | None, store: Store) -> dict[str, Path]:
+    remotes = {
+        key: Remote(
+            Path(f["path"]).name, f"{server('GITHUB')}/{f['path']}", f["size"], f["checksum"]
+        )
+        for key, f in files.items()
+    }
+    if source is None:
+        store.announce(list(remotes.values()))
+        for remote in remotes.values():
+            download(remote, store.raw(remote))
+        return {key: store.raw(remote) for key, remote in remotes.items()}
+    for remote in remotes.values():
+        if not remote.is_at(path := source / remote.name):
+            cause = (
+                f"is not the published file ({remote.checksum})" if path.exists() else "is missing"
+            )
+            raise PysirenError(f"{path} {cause}. Download it from {remote.url}.")
+    return {key: source / remote.name for key, remote in remotes.items()}
+
+
+def _injections(o3_path: Path, early_path: Path, first_row: int) -> pd.DataFrame:
+    """O3 from one file and O1 and O2 from the other, weighted to share the latter's totals."""
+    with h5py.File(o3_path) as o3, h5py.File(early_path) as early:
+        time, total = early["analysis_time"][()], early["total_generated"][()]
+        weight = (o3["time"][0] / o3["total"][0]) / (time / total)
+        runs = [
+            ({**o3, "mass_1": o3["mass_1_source"]}, weight),
+            ({name: rows[first_row:] for name, rows in early.items() if rows.ndim}, 1.0),
+        ]
+        found = [
+            pd.DataFrame(catalog_columns(rows, PLANCK15_LAL, "components")).assign(weight=weight)
+            for rows, weight in runs
+        ]
+    return pd.concat(found, ignore_index=True).assign(n_generated=total, observing_time=time)

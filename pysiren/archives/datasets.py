@@ -1,0 +1,151 @@
+"""`data`: the catalog of a public data set."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pysiren.archives import listings
+from pysiren.archives.download import Remote
+from pysiren.archives.lite import lite_catalog
+from pysiren.archives.store import Job, Store
+from pysiren.assembly import MIN_MASS, Candidate, assemble
+from pysiren.catalog import Catalog
+from pysiren.engine.toolchain import cache_dir
+from pysiren.errors import PysirenError, unknown
+from pysiren.files import PathLike
+from pysiren.preparation import PerEvent, event_options, excluded
+from pysiren.readers.events import read_event
+from pysiren.readers.injections import read_injections
+from pysiren.readers.thresholds import Threshold
+from pysiren.recipe_files import gwtc3_events, recipes, records
+
+
+def data(
+    name: str,
+    source: PathLike | None = None,
+    *,
+    cache: PathLike | None = None,
+    discard_raw: bool = False,
+    far: float | None = None,
+    snr: float | None = None,
+    exclude: Sequence[str] = (),
+    label: PerEvent = None,
+    distance_prior: PerEvent = None,
+) -> Catalog:
+    """Build a public data set's catalog, from the files in `source` or else from its archives.
+
+    Downloads go to `cache`, by default in the user's cache folder, and are not repeated. With
+    `discard_raw`, each downloaded file is deleted once it has been read. `far` and `snr` tighten
+    the data set's threshold. The other options are those of `prepare`.
+    """
+    if name not in recipes():
+        raise unknown("data set", name, recipes())
+    recipe = recipes()[name]
+    folder = None if source is None else Path(source)
+    if folder and not folder.is_dir():
+        raise PysirenError(f"There is no folder {folder}.")
+    store = Store(Path(cache or cache_dir() / "downloads"), discard_raw)
+    own = Threshold(**recipe["threshold"])
+    threshold = own.tightened(Threshold(far, snr), name)
+    if "files" not in recipe:
+        catalog = _release(recipe, folder, store, threshold, exclude, label, distance_prior)
+    elif threshold != own:
+        raise PysirenError(
+            f"The injections of {name} cannot follow the cut {threshold}: they were chosen at "
+            f"{own}, and keep neither their FAR nor their SNR. Use gwtc3 or gwtc3-snr11."
+        )
+    elif label or distance_prior:
+        raise PysirenError(f"{name} has one set of samples for each event, with a known prior.")
+    else:
+        catalog = lite_catalog(recipe, folder, store, exclude)
+    return replace(catalog, provenance={**catalog.provenance, "data_set": name})
+
+
+def _release(
+    recipe: Mapping[str, Any],
+    folder: Path | None,
+    store: Store,
+    threshold: Threshold,
+    exclude: Sequence[str],
+    label: PerEvent,
+    distance_prior: PerEvent,
+) -> Catalog:
+    on_disk = sorted(folder.rglob("*")) if folder else []
+
+    def offered(keys: list[str]) -> tuple[Sequence[listings.File], list[str]]:
+        """The files to choose from, and the patterns to choose by."""
+        pinned = [records()[key] for key in keys]
+        patterns = [pattern for record in pinned for pattern in record["files"]]
+        if folder:
+            return on_disk, patterns
+        return [f for r in pinned for f in listings.record_files(r["record"], store)], patterns
+
+    later = [
+        listings.gwosc_events(name, days, store, on_disk)
+        for name, days in recipe.get("gwosc", {}).items()
+    ]
+    events = pd.concat([gwtc3_events().assign(m2=float("inf"), reason=""), *later])
+    # Catalogs may overlap, and each has the word on the events of its own run.
+    events = events.sort_values("reason", kind="stable").groupby(level=0).head(1).sort_index()
+    options = event_options(list(events.index), label, distance_prior)
+    files, left_out = _event_files(events, threshold, exclude, *offered(recipe["samples"]))
+
+    candidates, patterns = offered([recipe["injections"]])
+    injection_file = listings.preferred(candidates, patterns)
+    if injection_file is None:
+        raise PysirenError(f"{folder or 'The archive'} has no injection file {patterns[0]}.")
+    injections = Job(injection_file, partial(read_injections, threshold=threshold), str(threshold))
+    jobs = {
+        name: Job(file, partial(read_event, options=options[name]), str(options[name]))
+        for name, file in files.items()
+    }
+    store.run([injections, *jobs.values()])
+    chosen = [
+        Candidate(
+            name, job.file.name, partial(store.result, job), *events.loc[name, ["far", "snr"]]
+        )
+        for name, job in jobs.items()
+    ]
+    used = [injection_file, *files.values()]
+    provenance = {
+        "injections": injection_file.name,
+        "downloads": {file.url: file.checksum for file in used if isinstance(file, Remote)},
+    }
+    return assemble(chosen, store.result(injections), left_out, MIN_MASS, provenance)
+
+
+def _event_files(
+    events: pd.DataFrame,
+    threshold: Threshold,
+    exclude: Sequence[str],
+    offered: Sequence[listings.File],
+    patterns: Sequence[str],
+) -> tuple[dict[str, listings.File], dict[str, str]]:
+    """The file of each event that passes, and the reason for each other event."""
+    by_event = listings.group_by_event(offered)
+    left_out = excluded(exclude, list(events.index))
+    files, absent = {}, []
+    for name, event in events.to_dict("index").items():
+        reason = (
+            left_out.get(name) or threshold.failure(event["far"], event["snr"]) or event["reason"]
+        )
+        if not reason and threshold.snr and pd.isna(event["snr"]):
+            raise PysirenError(f"GWOSC lists no SNR for {name}. Leave it out with --exclude.")
+        if reason:
+            left_out[name] = reason
+        elif file := listings.preferred(listings.files_of(name, by_event), patterns):
+            files[name] = file
+        elif pd.isna(event["m2"]):
+            left_out[name] = "no samples are published"
+        else:
+            absent.append(name)
+    if absent:
+        raise PysirenError(
+            f"No file like {patterns[0]} or its counterpart in a later release was found for "
+            f"{', '.join(absent)}. To do without an event, name it with --exclude."
+        )
+    return files, left_out

@@ -1,0 +1,157 @@
+"""Downloads that resume, wait when told to, and are kept only if their checksum is right."""
+
+import hashlib
+import logging
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import TypeVar
+
+import requests
+from filelock import FileLock
+from tqdm import tqdm
+
+from pysiren.errors import PysirenError
+
+logger = logging.getLogger(__name__)
+
+ATTEMPTS = 6  # in a row that bring no new bytes
+LONGEST_WAIT = 3900.0  # seconds; Zenodo's quota is hourly
+_TIMEOUT = 60
+_SERVERS = {
+    "ZENODO": "https://zenodo.org",
+    "GWOSC": "https://gwosc.org",
+    "GITHUB": "https://raw.githubusercontent.com",
+}
+_T = TypeVar("_T")
+
+
+class _Transient(Exception):
+    """A failure that another attempt may mend, after `wait` seconds if the server names them."""
+
+    def __init__(self, cause: str, wait: float | None = None) -> None:
+        super().__init__(cause)
+        self.wait = wait
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A file in an archive."""
+
+    name: str
+    url: str
+    size: int
+    checksum: str  # as `md5:<hex>` or `sha256:<hex>`
+
+    def is_at(self, path: Path) -> bool:
+        """Whether `path` holds exactly this file."""
+        if not path.is_file() or path.stat().st_size != self.size:
+            return False
+        algorithm, _, expected = self.checksum.partition(":")
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(
+                file, lambda: hashlib.new(algorithm, usedforsecurity=False)
+            )
+        return digest.hexdigest() == expected
+
+
+def server(name: str) -> str:
+    """An archive's address, or that of the mirror in `PYSIREN_<name>_URL`."""
+    return os.environ.get(f"PYSIREN_{name}_URL", _SERVERS[name]).rstrip("/")
+
+
+def fetch(url: str) -> bytes:
+    """A small document."""
+    return _retried(url, lambda: _get(url, {}, stream=False).content)
+
+
+def download(remote: Remote, path: Path) -> None:
+    """Make `path` hold the file. An interrupted download continues where it stopped."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    part = path.with_name(f"{path.name}.part")
+    with FileLock(path.with_name(f"{path.name}.lock")):
+        if remote.is_at(path):
+            return
+        for _ in range(2):
+            part.touch()
+            _retried(remote.url, lambda: _continue(remote, part), lambda: part.stat().st_size)
+            if remote.is_at(part):
+                part.replace(path)
+                return
+            part.unlink()
+    raise PysirenError(
+        f"{remote.name} was downloaded twice from {remote.url}, and neither copy has the "
+        f"checksum {remote.checksum}. Try again later."
+    )
+
+
+def _continue(remote: Remote, part: Path) -> None:
+    start = part.stat().st_size
+    if start >= remote.size:
+        return
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+    with _get(remote.url, headers, stream=True) as response:
+        start *= response.status_code == 206  # a server may ignore the range and start over
+        progress = tqdm(
+            desc=remote.name[-60:],
+            total=remote.size,
+            initial=start,
+            unit="B",
+            unit_scale=True,
+            leave=False,
+            disable=None,
+        )
+        with progress, part.open("ab" if start else "wb") as file:
+            for block in response.iter_content(2**14):
+                progress.update(file.write(block))
+                if file.tell() > remote.size:
+                    return  # the checksum will refuse it
+    if part.stat().st_size < remote.size:
+        raise _Transient("the connection closed early")
+
+
+def _get(url: str, headers: dict[str, str], stream: bool) -> requests.Response:
+    response = requests.get(url, headers=headers, stream=stream, timeout=_TIMEOUT)
+    if response.ok:
+        return response
+    response.close()
+    cause = f"HTTP {response.status_code} {response.reason}"
+    if response.status_code in (408, 429) or response.status_code >= 500:
+        raise _Transient(cause, _asked_wait(response))
+    raise PysirenError(f"Cannot download {url}: {cause}.")
+
+
+def _asked_wait(response: requests.Response) -> float | None:
+    """`Retry-After` is seconds or a date. Zenodo's `X-RateLimit-Reset` is a Unix time."""
+    try:
+        if after := response.headers.get("Retry-After", "").strip():
+            if after.replace(".", "", 1).isdigit():
+                return float(after)
+            return parsedate_to_datetime(after).timestamp() - time.time()
+        if response.status_code == 429:
+            return float(response.headers["X-RateLimit-Reset"]) - time.time()
+    except (KeyError, ValueError):
+        pass
+    return 60.0 if response.status_code == 429 else None
+
+
+def _retried(url: str, attempt: Callable[[], _T], progress: Callable[[], int] = int) -> _T:
+    failures, furthest = 0, progress()
+    while True:
+        try:
+            return attempt()
+        except (_Transient, requests.RequestException) as error:
+            cause = str(error) if isinstance(error, _Transient) else type(error).__name__
+            failures = 1 if progress() > furthest else failures + 1
+            furthest = max(furthest, progress())
+            wait = max(getattr(error, "wait", None) or 0, 2 ** (failures - 2))
+        if failures == ATTEMPTS or wait > LONGEST_WAIT:
+            raise PysirenError(
+                f"Cannot download {url}: {cause}. Run the command again to continue where it "
+                "stopped, or give a folder that holds the files with --from."
+            )
+        logger.info("%s from %s; trying again in %.0f s.", cause, url, wait)
+        time.sleep(wait)

@@ -1,0 +1,133 @@
+"""Choosing among events, and joining the chosen ones with the injections into a catalog."""
+
+import hashlib
+import json
+import logging
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from tqdm import tqdm
+
+from pysiren.catalog import Catalog
+from pysiren.columns import REQUIRED, SPINS
+from pysiren.errors import PysirenError
+from pysiren.readers.events import DESCRIPTIONS
+from pysiren.readers.fields import blame
+from pysiren.readers.frames import PLANCK15_LAL
+
+logger = logging.getLogger(__name__)
+
+MIN_MASS = 3.0
+_MOST_PROBLEMS = 20
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An event that passes the threshold, and a way to read its samples."""
+
+    name: str
+    origin: str  # what to call it in an error
+    read: Callable[[], xr.Dataset]
+    far: float = np.nan
+    snr: float = np.nan
+
+
+def mass_failure(lighter_mass: float, min_mass: float) -> str:
+    """Why an event with this median source-frame m2 is no binary black hole, or nothing."""
+    if lighter_mass < min_mass:
+        return f"the lighter mass, {lighter_mass:.2f}, is below {min_mass:g} solar masses"
+    return ""
+
+
+def assemble(
+    candidates: Sequence[Candidate],
+    injections: xr.Dataset,
+    left_out: Mapping[str, str],
+    min_mass: float,
+    provenance: Mapping[str, Any],
+) -> Catalog:
+    """Read the candidates, keep the binary black holes, and record why any event is left out."""
+    left_out, kept = dict(left_out), []
+    for candidate, samples in _read_all(candidates):
+        z = PLANCK15_LAL.redshift(samples["distance"].values)
+        if reason := mass_failure(float(np.median(samples["m2_det"].values / (1 + z))), min_mass):
+            left_out[candidate.name] = reason
+        else:
+            kept.append((candidate, samples))
+    reasons = "".join(f"\n  {name}: {reason}" for name, reason in left_out.items())
+    if not kept:
+        raise PysirenError(f"No event is left.{reasons}")
+    if left_out:
+        names = textwrap.shorten(", ".join(left_out), 200, placeholder=" ...")
+        logger.warning(
+            "Left out %d of the events, for reasons that the catalog keeps: %s",
+            len(left_out),
+            names,
+        )
+    events = {
+        "n_samples": [samples.sizes["sample"] for _, samples in kept],
+        "far": [candidate.far for candidate, _ in kept],
+        "snr": [candidate.snr for candidate, _ in kept],
+        **{name: np.array([s.attrs[name] for _, s in kept], dtype=object) for name in DESCRIPTIONS},
+    }
+    stated = injections.attrs
+    return Catalog(
+        events=xr.Dataset(
+            {name: ("event", values) for name, values in events.items()},
+            coords={"event": [candidate.name for candidate, _ in kept]},
+        ),
+        samples=_joined([samples for _, samples in kept]),
+        injections=injections.drop_attrs(deep=False),
+        n_generated=stated["n_generated"],
+        observing_time=stated["observing_time"],
+        threshold=stated["threshold"],
+        coverage=json.loads(stated["coverage"]),
+        provenance={
+            **provenance,
+            "min_mass": min_mass,
+            "left_out": left_out,
+            "pysiren": version("pysiren-gw"),
+        },
+    )
+
+
+def _read_all(candidates: Sequence[Candidate]) -> list[tuple[Candidate, xr.Dataset]]:
+    """Read every event before giving up, so that one error lists all that needs mending."""
+    read, problems = [], []
+    first_with: dict[bytes, Candidate] = {}
+    for candidate in tqdm(candidates, desc="Events", unit="event", disable=None, delay=2):
+        try:
+            with blame(candidate.origin):
+                samples = candidate.read()
+        except PysirenError as error:
+            problems.append(str(error))
+            if len(problems) == _MOST_PROBLEMS:
+                problems.append("Stopped reading here.")
+                break
+            continue
+        content = np.sort(samples["m1_det"].values * samples["distance"].values)
+        twin = first_with.setdefault(hashlib.sha256(content.data).digest(), candidate)
+        if twin is not candidate:
+            problems.append(f"{twin.origin} and {candidate.origin} hold the same samples twice.")
+        read.append((candidate, samples))
+    if problems:
+        raise PysirenError("\n".join(problems))
+    return read
+
+
+def _joined(events: list[xr.Dataset]) -> xr.Dataset:
+    """Event after event, with NaN for the spins that an event lacks."""
+    joined = {}
+    for name in (*REQUIRED, *SPINS):
+        if any(name in event for event in events):
+            parts = [
+                event[name].values if name in event else np.full(event.sizes["sample"], np.nan)
+                for event in events
+            ]
+            joined[name] = ("sample", np.concatenate(parts))
+    return xr.Dataset(joined)

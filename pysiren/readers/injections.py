@@ -1,0 +1,118 @@
+"""The found injections, with their draw density carried to the catalog's variables."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pysiren.columns import COMPONENT_SPINS, check_values
+from pysiren.coverage import covered_region
+from pysiren.errors import PysirenError
+from pysiren.readers.fields import Fields, check_positive
+from pysiren.readers.frames import PLANCK15, PLANCK15_LAL, FixedCosmology
+from pysiren.readers.injection_files import read_campaign
+from pysiren.readers.sample_columns import spin_components
+from pysiren.readers.thresholds import Threshold, found_rows
+from pysiren.spins import Array, isotropic_chi_eff_density
+
+
+def read_injections(
+    source: Any,
+    threshold: Threshold,
+    cosmology: FixedCosmology | None = None,
+    totals: dict[str, float | None] | None = None,
+) -> xr.Dataset:
+    """The catalog's columns for the injections that pass `threshold`.
+
+    The attributes are `n_generated` and `observing_time` (from the file, or else from `totals`),
+    the threshold as applied (`far`, `snr`, and `threshold` in words) and `coverage` as JSON.
+    """
+    campaign = read_campaign(source)
+    attributes: dict[str, Any] = dict(campaign.totals)
+    for name in ("n_generated", "observing_time"):
+        stated = (totals or {}).get(name)
+        if stated is None and name not in attributes:
+            raise PysirenError(
+                f"missing {name}: state it with --{name.replace('_', '-')}, or in a column."
+            )
+        if stated is not None and not np.isclose(attributes.setdefault(name, stated), stated):
+            raise PysirenError(f"the file has {name} = {attributes[name]:g}, not {stated:g}.")
+    found, applied, words = found_rows(campaign, threshold)
+
+    x = campaign.fields
+    check_positive(x, "mass1_source", "mass2_source", "redshift", "m1_det", "m2_det", "distance")
+    columns, log_jacobian = _detector_frame(x, cosmology)
+    # Semi-analytic injections can reach further than those of the more sensitive, searched runs.
+    searched = ~(x["semianalytic_snr"] > 0) if "semianalytic_snr" in x else np.ones_like(found)
+    coverage = covered_region(columns, searched if searched.any() else ~searched)
+
+    if "weight" in x:
+        found = found & (x["weight"] != 0)
+    x = {name: values[found] for name, values in x.items()}
+    columns = {name: values[found] for name, values in columns.items()}
+    check_positive(x, "sampling_pdf", "draw_density", "weight")
+    spins = spin_components(x)
+    columns |= {name: spins[name] for name in (*COMPONENT_SPINS, "chi_eff") if name in spins}
+    with np.errstate(all="ignore"):  # impossible values are refused by name below
+        log_density = _log_density(x, columns) - np.log(x.get("weight", 1.0))
+    columns["log_reference"] = log_density + log_jacobian[found]
+    check_values(columns)
+    attributes |= {
+        "far": applied.far or np.nan,
+        "snr": applied.snr or np.nan,
+        "threshold": words,
+        "coverage": json.dumps(coverage),
+    }
+    return xr.Dataset({name: ("injection", v) for name, v in columns.items()}, attrs=attributes)
+
+
+def _detector_frame(x: Fields, stated: FixedCosmology | None) -> tuple[Fields, Array]:
+    """Masses and distance, and the log of the factor 1/[(1+z)² D′] that a density picks up."""
+    if "redshift" not in x:
+        columns = {name: x[name] for name in ("m1_det", "m2_det", "distance")}
+        return columns, np.zeros_like(x["distance"])
+    z = x["redshift"]
+    if "distance" in x and "slope" in x:
+        distance, slope = x["distance"], x["slope"]
+    else:
+        cosmology = _own_cosmology(x, stated)
+        distance, slope = cosmology.distance(z), cosmology.slope(z)
+    check_positive({"dluminosity_distance_dredshift": slope}, "dluminosity_distance_dredshift")
+    columns = {f"m{i}_det": x[f"mass{i}_source"] * (1 + z) for i in "12"} | {"distance": distance}
+    return columns, -2 * np.log1p(z) - np.log(slope)
+
+
+def _own_cosmology(x: Fields, stated: FixedCosmology | None) -> FixedCosmology:
+    """The cosmology that reproduces the stored distances; without those, the LVK's."""
+    candidates = [stated] if stated else [PLANCK15_LAL, PLANCK15]
+    if "distance" not in x:
+        return candidates[0]
+    z, distance = x["redshift"][:1000], x["distance"][:1000]
+    errors = [np.median(np.abs(c.distance(z) / distance - 1)) for c in candidates]
+    if min(errors) > 5e-4:
+        raise PysirenError(
+            f"the distances and redshifts do not follow {' or '.join(c.name for c in candidates)}. "
+            "State the cosmology, as in --injection-cosmology 'FlatLambdaCDM(H0=70, Om0=0.3)'."
+        )
+    return candidates[int(np.argmin(errors))]
+
+
+def _log_density(x: Fields, columns: Fields) -> Array:
+    """The stored density with its spin part divided by that of isotropic spins."""
+    if "log_reference" in x:
+        return x["log_reference"]
+    name = next(name for name in x if name.startswith("ln_") or name.endswith(("pdf", "density")))
+    stored = x[name] if name.startswith(("ln_", "log_")) else np.log(x[name])
+    if "spin_1x" in x:
+        if np.any((x["spin_1x"] == 0) & (x["spin_1y"] == 0)):
+            raise PysirenError("some spins are exactly aligned, so they have no density in 3D.")
+        return stored + 2 * np.log(4 * np.pi * columns["a_1"] * columns["a_2"])
+    if "tilt_1" in x:
+        return stored + np.log((4 * np.pi) ** 2 / (np.sin(x["tilt_1"]) * np.sin(x["tilt_2"])))
+    if "a_1" in x:
+        return stored + np.log(4)
+    if "chi_eff" in x:
+        q = columns["m2_det"] / columns["m1_det"]
+        return stored - np.log(isotropic_chi_eff_density(x["chi_eff"], q))
+    return stored

@@ -1,0 +1,62 @@
+"""What a file settles about its distance prior, counting the conventions of the LVK releases."""
+
+import re
+
+from pysiren.readers.priors import EUCLIDEAN, SOURCE_FRAME, Prior, Priors, distance_prior
+from pysiren.readers.sample_files import Analysis
+
+
+def related_priors(analysis: Analysis) -> list[Priors]:
+    """The analysis's own priors or, for a release's label without any, those of its siblings."""
+    if own := analysis.priors.get(analysis.label):
+        return [own]
+    if re.match(r"C\d\d:|.*mixed", analysis.label, re.IGNORECASE):
+        return [priors for priors in analysis.priors.values() if priors]
+    return []
+
+
+def settled_distance_prior(analysis: Analysis, file_name: str) -> tuple[Prior | None, str]:
+    """The prior and how it is known, or None and why it is not."""
+    if analysis.layout == "GWTC-1":
+        return EUCLIDEAN, "GWTC-1"
+    recorded = {distance_prior(priors) for priors in related_priors(analysis)} - {None}
+    if analysis.layout == "PESummary" and (by_name := _by_name(analysis, file_name, recorded)):
+        return by_name
+    if len(recorded) == 1:
+        return recorded.pop(), "recorded" if analysis.priors.get(analysis.label) else "siblings"
+    if recorded:
+        return None, "its analyses record different distance priors"
+    return None, "it does not record its distance prior"
+
+
+def _by_name(
+    analysis: Analysis, file_name: str, recorded: set[Prior | None]
+) -> tuple[Prior | None, str] | None:
+    """Reweighted files still record the Euclidean prior: only their names tell them apart."""
+    name = re.sub(r"no[-_]cosmo", "nocosmo", file_name.lower())
+    words = set(re.split(r"[^a-z0-9]+", name))
+    gwtc2 = bool({"PublicationSamples", "PrecessingSpinIMRHM"} & analysis.priors.keys())
+    has_twin = gwtc2 or analysis.label.startswith("C01:")
+    reweighted = "cosmo" in words or "comoving" in words
+    original = "nocosmo" in words or (
+        gwtc2 and re.fullmatch(r"gw\d{6}(_\d{6})?\.\w+|igwn-gwtc2p1-v1-.*release\.h5", name)
+    )
+    if reweighted and original:
+        return None, "its name says both cosmo and nocosmo"
+    if reweighted:
+        if has_twin or not recorded:
+            return SOURCE_FRAME, "file name"
+        if EUCLIDEAN in recorded:
+            return None, "its name suggests reweighted samples, but it records a Euclidean prior"
+    elif original:
+        if recorded <= {EUCLIDEAN}:
+            return EUCLIDEAN, "file name"
+        return None, "its name says Euclidean, but it records another distance prior"
+    elif has_twin and recorded <= {EUCLIDEAN}:
+        return None, (
+            "its name has lost the _cosmo, _nocosmo or _comoving that tells reweighted samples "
+            "from the original ones (both record the same prior)"
+        )
+    elif name.startswith("igwn-gwtc4p0") and len(recorded) != 1:
+        return SOURCE_FRAME, "GWTC-4.0"
+    return None

@@ -1,0 +1,156 @@
+"""The layouts of posterior-sample files: GWTC-1, PESummary, bilby and text tables."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from pysiren.errors import PysirenError
+from pysiren.readers import recorded
+from pysiren.readers.fields import (
+    Fields,
+    as_text,
+    file_kind,
+    load_json,
+    normalised,
+    parse_json,
+    read_fields,
+)
+from pysiren.readers.priors import Priors
+from pysiren.readers.sample_columns import TABLE_ALIASES, choose_samples, choose_table_samples
+from pysiren.tables import read_table
+
+# Without --label, the first of these that a file holds.
+DEFAULT_LABELS = (
+    "Mixed",
+    "Mixed:HighSpin",
+    "Overall",
+    "PublicationSamples",
+    "PrecessingSpinIMRHM",
+    "IMRPhenomXPHM-SpinTaylor",
+    "IMRPhenomXPHM",
+    "IMRPhenomPv2_NRTidal:HighSpin",
+    "IMRPhenomPv2NRT_highSpin",
+)
+_TABLE_NAMES = {"prior", *TABLE_ALIASES, *(a for more in TABLE_ALIASES.values() for a in more)}
+_NOT_SAMPLES = "no posterior samples in a layout that pysiren knows (GWTC-1, PESummary or bilby)"
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """One set of samples, and what its file records about priors."""
+
+    layout: str
+    fields: Fields
+    label: str = ""
+    priors: Mapping[str, Priors] = field(default_factory=dict)  # for every label in the file
+
+
+def read_analysis(source: Any, labels: Sequence[str] = ()) -> Analysis:
+    """Read a file's samples under the first of `labels` that it has, or take arrays as they are."""
+    if isinstance(source, Path):
+        match file_kind(source):
+            case "hdf5":
+                with h5py.File(source) as file:
+                    return _from_tree(file, labels)
+            case "json":
+                return _from_tree(load_json(source), labels)
+            case "pickle":
+                raise PysirenError("pickles are read only as injections. Save it as HDF5 or JSON.")
+        source = read_table(source, columns=lambda name: normalised(name) in _TABLE_NAMES)
+    return Analysis("table", read_fields(source, choose_table_samples))
+
+
+def _from_tree(root: Any, labels: Sequence[str]) -> Analysis:
+    """HDF5 files and JSON documents have the same nesting, so both come here."""
+    if not isinstance(root, Mapping):
+        raise PysirenError(f"{_NOT_SAMPLES}.")
+    if _member(root, "posterior") is not None:
+        return _bilby(root)
+    if gwtc1 := [key for key in root if key.endswith("_posterior")]:
+        label = _choose_label(gwtc1, labels)
+        return Analysis("GWTC-1", read_fields(root[label], choose_samples), label)
+    samples = {key: _member(root, key, "posterior_samples") for key in root}
+    samples = {key: value for key, value in samples.items() if value is not None}
+    priors = {key: _member(root, key, "priors", "analytic") for key in samples}
+    if not samples and isinstance(old := root.get("posterior_samples"), Mapping):
+        samples = dict(old)
+        priors = {key: _member(root, "priors", "analytic", key) for key in samples}
+    if not samples:
+        injections = "injections" in root or "events" in root
+        raise PysirenError(f"{_NOT_SAMPLES}. {'It looks like injections.' * injections}".strip())
+    label = _choose_label(list(samples), labels)
+    parsed = {
+        key: _sampled({name: recorded.parse(as_text(text)) for name, text in _relevant(texts)})
+        for key, texts in priors.items()
+    }
+    return Analysis("PESummary", read_fields(_named(samples[label]), choose_samples), label, parsed)
+
+
+def _member(node: Any, *keys: str) -> Any:
+    for key in keys:
+        node = node.get(key) if isinstance(node, Mapping) else None
+    return node
+
+
+def _named(samples: Any) -> Any:
+    """PESummary's rows of numbers beside a list of names, as columns."""
+    if _member(samples, "parameter_names") is None or _member(samples, "samples") is None:
+        return samples
+    names, rows = [as_text(name) for name in samples["parameter_names"]], samples["samples"]
+    widths = set(map(np.size, rows[:1] if isinstance(rows, h5py.Dataset) else []))
+    if isinstance(rows, list):
+        widths = {len(row) if isinstance(row, list) else 1 for row in rows}
+    if widths - {len(names)}:
+        raise PysirenError(f"the columns are of unequal length: not every row has {len(names)}.")
+    wanted = {name: i for i, name in enumerate(names) if normalised(name) in _TABLE_NAMES}
+    if isinstance(rows, list):
+        return {name: [row[i] for row in rows] for name, i in wanted.items()}
+    return dict(zip(wanted, rows[()][:, list(wanted.values())].T, strict=True))
+
+
+def _bilby(root: Mapping[str, Any]) -> Analysis:
+    posterior = _member(root, "posterior", "content") or root["posterior"]
+    stored = root.get("priors")
+    if isinstance(stored, h5py.Dataset):
+        stored = parse_json(as_text(stored).encode())
+    priors = _sampled({name: recorded.from_json(value) for name, value in _relevant(stored)})
+    return Analysis("bilby", read_fields(posterior, choose_samples), "", {"": priors})
+
+
+def _relevant(priors: Any) -> list[tuple[str, Any]]:
+    """The priors on masses, distance and spins; calibration alone can have hundreds of others."""
+    pattern = r".*mass.*|.*_distance|redshift|(a|tilt|cos_tilt|chi|spin)_(\d|eff).*"
+    names = priors if isinstance(priors, Mapping) else ()
+    return [(name, priors[name]) for name in names if re.fullmatch(pattern, name)]
+
+
+def _sampled(priors: Mapping[str, Any]) -> Priors:
+    """Drop constraints and blanks. Text that is no call is kept, to be refused by name."""
+    calls = {
+        name: prior if isinstance(prior, recorded.Recorded) else recorded.Recorded(repr(prior))
+        for name, prior in priors.items()
+        if not isinstance(prior, int | float) and prior not in (None, "", "NaN", "nan")
+    }
+    return {name: prior for name, prior in calls.items() if prior.kind != "Constraint"}
+
+
+def _choose_label(available: list[str], wanted: Sequence[str]) -> str:
+    for name in wanted or DEFAULT_LABELS:
+        matches = [label for label in available if label.lower() == name.lower()] or [
+            label
+            for label in available
+            if re.sub(r"^c\d\d:|_posterior$", "", label.lower()) == name.lower()
+        ]
+        if len(matches) == 1:
+            return matches[0]
+    if len(available) == 1 and not wanted:
+        return available[0]
+    problem = f"no analysis {' or '.join(wanted)}" if wanted else "several analyses"
+    raise PysirenError(
+        f"the file has {problem}. Choose with --label [EVENT=]LABEL from: {', '.join(available)}."
+    )

@@ -1,0 +1,113 @@
+"""The detection threshold, which events and injections must share."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysiren.errors import PysirenError
+from pysiren.readers.injection_files import Campaign
+from pysiren.spins import Array
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_FAR = 1.0
+# What the LVK counts as found among injections that went through no search.
+SEMIANALYTIC_SNR = 10.0
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A highest false-alarm rate per year and a lowest network SNR; None makes no cut."""
+
+    far: float | None = None
+    snr: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in (("far", self.far), ("snr", self.snr)):
+            if value is not None and not 0 < value < np.inf:
+                raise PysirenError(f"--{name} must be a positive number, not {value:g}.")
+
+    def __bool__(self) -> bool:
+        return bool(self.far or self.snr)
+
+    def __str__(self) -> str:
+        cuts = [f"FAR < {self.far:g}/yr"] if self.far else []
+        return " and ".join(cuts + ([f"SNR ≥ {self.snr:g}"] if self.snr else []))
+
+    def tightened(self, by: "Threshold", name: str) -> "Threshold":
+        """The threshold of the list `name`, with the user's cuts, which cannot add events to it."""
+        if (by.far or 0) > (self.far or np.inf) or (by.snr or np.inf) < (self.snr or 0):
+            raise PysirenError(f"{name} has only the events with {self}, not all those with {by}.")
+        return Threshold(by.far or self.far, by.snr or self.snr)
+
+    def failure(self, far: float, snr: float) -> str:
+        """Why an event falls short, or nothing if it passes or its values are NaN."""
+        if self.far and far >= self.far:
+            return f"FAR {far:g}/yr is not below {self.far:g}"
+        if self.snr and snr < self.snr:
+            return f"SNR {snr:g} is below {self.snr:g}"
+        return ""
+
+
+def found_rows(campaign: Campaign, asked: Threshold) -> tuple[NDArray[np.bool_], Threshold, str]:
+    """Which injections count as found, under which threshold, and that threshold in words."""
+    x = campaign.fields
+    found = np.ones(len(next(iter(x.values()))), dtype=bool)
+    if not asked and "far" not in x and "snr" not in x and campaign.layout == "table":
+        return found, asked, "that of the injections as given"
+    threshold = asked or Threshold(far=DEFAULT_FAR)
+    _check_followable(campaign, threshold)
+    words = str(threshold)
+    if threshold.far:
+        found &= x["far"] < threshold.far
+    if threshold.snr:
+        found &= x["snr"] >= threshold.snr
+    if "semianalytic_snr" in x:
+        limit = max(threshold.snr or 0, SEMIANALYTIC_SNR if threshold.far else 0)
+        if not threshold.far:
+            found &= ~(x["semianalytic_snr"] > 0)
+        found |= x["semianalytic_snr"] > limit
+        words += f" (semi-analytic injections: SNR > {limit:g})"
+    if not found.any():
+        raise PysirenError(f"no injection passes the threshold {threshold}.")
+    if threshold.snr and campaign.optimal_snr:
+        logger.warning(
+            "The injections hold optimal SNRs and the events measured ones, which noise scatters "
+            "by about 1. A cut on FAR alone is followed exactly."
+        )
+    return found, threshold, words
+
+
+def _check_followable(campaign: Campaign, threshold: Threshold) -> None:
+    x = campaign.fields
+    refusal = f"the injections cannot follow the cut {threshold}:"
+    if threshold.snr and ("snr" not in x or np.isnan(x["snr"]).all()):
+        raise PysirenError(f"{refusal} they have no SNR.")
+    # icarogw marks injections that went through no search with an infinite IFAR.
+    unsearched = campaign.layout == "icarogw" and np.any(x["far"] == 0)
+    if threshold.far and ("far" not in x or (unsearched and not threshold.snr)):
+        advice = " Cut on SNR with --snr." * ("snr" in x)
+        raise PysirenError(f"{refusal} they have no false-alarm rates.{advice}")
+    # The LVK's files keep the missed injections, and so follow any cut on FAR.
+    if campaign.layout == "LVK" and threshold.far:
+        return
+    if threshold.snr and _stop_short(x["snr"], threshold.snr):
+        raise PysirenError(f"{refusal} they were already cut at SNR {np.nanmin(x['snr']):.3g}.")
+    if threshold.far and not unsearched:
+        with np.errstate(divide="ignore"):
+            if _stop_short(-np.log(x["far"]), -np.log(threshold.far)):
+                raise PysirenError(
+                    f"{refusal} they were already cut at FAR {x['far'].max():.2g}/yr. "
+                    "State the cut with --far."
+                )
+
+
+def _stop_short(loudness: Array, cut: float) -> bool:
+    """Whether the rows end above `cut`, by much more than the spacing of the quietest ones."""
+    loudness = loudness[~np.isnan(loudness)]
+    if loudness.size < 50 or loudness.min() <= cut:
+        return False
+    quietest = np.unique(loudness)[:20]
+    return bool(quietest[0] - cut > 3 * (quietest[-1] - quietest[0]) > 0)

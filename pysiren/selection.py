@@ -1,0 +1,125 @@
+"""Which events pass: by false-alarm rate, by SNR, or by a list."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pysiren.errors import PysirenError, unknown
+from pysiren.readers.fields import blame, by_alias, normalised
+from pysiren.readers.names import canonical, matching
+from pysiren.readers.thresholds import DEFAULT_FAR, Threshold
+from pysiren.recipe_files import gwtc3_events, gwtc3_marginal_events, recipes
+from pysiren.tables import numeric_column, read_table
+
+logger = logging.getLogger(__name__)
+
+EventList: TypeAlias = str | PathLike[str] | pd.DataFrame | Sequence[str]
+_ALIASES = {
+    "name": ("event", "commonname", "event_name"),
+    "far": (),
+    "ifar": (),
+    "snr": ("network_matched_filter_snr",),
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The threshold that the user asks for, and the events that they list, if any."""
+
+    threshold: Threshold
+    listed: pd.DataFrame | None = None  # `far` and `snr` by name
+    preselected: bool = False
+
+
+def make_selection(threshold: Threshold, events: EventList | None, preselected: bool) -> Selection:
+    """Combine the user's cuts with their list. A shipped list brings its own threshold."""
+    shipped = {name: r for name, r in recipes().items() if "gwosc" not in r and "files" not in r}
+    if isinstance(events, str) and events in shipped:
+        own = Threshold(**shipped[events]["threshold"])
+        return Selection(own.tightened(threshold, events), gwtc3_events())
+    if isinstance(events, str) and not Path(events).exists() and not Path(events).suffix:
+        raise unknown("event list", events, shipped)
+    return Selection(threshold, None if events is None else _listed(events), preselected)
+
+
+def _listed(events: EventList) -> pd.DataFrame:
+    with blame(events if isinstance(events, str | PathLike) else "The event list"):
+        if isinstance(events, str | PathLike):
+            table = read_table(events, text=["name", *_ALIASES["name"]])
+            if table.shape[1] == 1 and canonical(table.columns[0])[2:8].isdigit():
+                table = pd.DataFrame({"name": [table.columns[0], *table.iloc[:, 0]]})
+        else:
+            table = events if isinstance(events, pd.DataFrame) else pd.DataFrame({"name": events})
+        table = table.rename(columns=normalised)
+        columns = by_alias(_ALIASES, set(table.columns))
+        if "name" not in columns:
+            raise PysirenError("missing column 'name'.")
+        names = pd.Index([canonical(str(name)) for name in table[columns.pop("name")]])
+        if names.has_duplicates:
+            raise PysirenError(f"{names[names.duplicated()][0]} is listed twice.")
+        values = pd.DataFrame({k: numeric_column(table, c) for k, c in columns.items()}, names)
+        if (values < 0).any(axis=None):
+            raise PysirenError(f"{(values < 0).any(axis=1).idxmax()} has a negative FAR or SNR.")
+        if "ifar" in values and "far" not in values:
+            values["far"] = 1 / values["ifar"]
+        return values.reindex(columns=["far", "snr"]).fillna(gwtc3_events())
+
+
+def one_event(name: str, names: Iterable[str]) -> str:
+    """The one among `names` that the user means by `name`."""
+    names = list(names)
+    found = matching(name, names)
+    if len(found) > 1:
+        raise PysirenError(f"{name} could be {' or '.join(found)}. Give the full name.")
+    if not found:
+        raise unknown("event", name, names)
+    return found[0]
+
+
+def select(
+    names: Sequence[str], selection: Selection, applied: Threshold
+) -> tuple[Mapping[str, tuple[float, float]], dict[str, str]]:
+    """The FAR and SNR of the events that pass `applied`, and the reason for each that does not."""
+    listed = selection.listed
+    table = gwtc3_events() if listed is None else listed
+    passing, left_out, unchecked, seen = {}, {}, [], set()
+    for name in names:
+        rows = matching(name, table.index)
+        far, snr = table.loc[rows[0], ["far", "snr"]] if len(rows) == 1 else (np.nan, np.nan)
+        seen.update(rows[:1])
+        if listed is not None and not rows:
+            left_out[name] = "not in the event list"
+        elif reason := applied.failure(far, snr) or _marginal(name, far, applied):
+            left_out[name] = reason
+        else:
+            passing[name] = (float(far), float(snr))
+            if (applied.far and np.isnan(far)) or (applied.snr and np.isnan(snr)):
+                unchecked.append(name)
+    if listed is not None:
+        passes = [name for name, row in listed.iterrows() if not applied.failure(row.far, row.snr)]
+        if absent := [str(name) for name in passes if name not in seen]:
+            raise PysirenError(
+                f"These listed events have no samples: {', '.join(absent)}. "
+                "Give their files, or leave them out with --exclude."
+            )
+    if unchecked and not selection.preselected:
+        problem = f"Nothing tells whether these events pass {applied}: {', '.join(unchecked)}."
+        if selection.threshold and listed is None:
+            raise PysirenError(
+                f"{problem} Give their far and snr in a table with --events, or state with "
+                "--preselected that they do."
+            )
+        logger.warning("%s They are kept. An event that does not pass would bias the fit.", problem)
+    return passing, left_out
+
+
+def _marginal(name: str, far: float, applied: Threshold) -> str:
+    if np.isnan(far) and (applied.far or np.inf) <= DEFAULT_FAR and name in gwtc3_marginal_events():
+        return "its FAR is 1/yr or more"
+    return ""
