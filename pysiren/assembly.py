@@ -110,7 +110,7 @@ def _read_all(candidates: Sequence[Candidate]) -> list[tuple[Candidate, xr.Datas
                 problems.append("Stopped reading here.")
                 break
             continue
-        content = np.sort(samples["m1_det"].values * samples["distance"].values)
+        content = np.sort([samples[name].values for name in ("m1_det", "m2_det", "distance")])
         twin = first_with.setdefault(hashlib.sha256(content.data).digest(), candidate)
         if twin is not candidate:
             problems.append(f"{twin.origin} and {candidate.origin} hold the same samples twice.")

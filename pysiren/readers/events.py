@@ -16,7 +16,12 @@ from pysiren.readers.fields import Fields
 from pysiren.readers.frames import FixedCosmology
 from pysiren.readers.priors import Prior, Priors
 from pysiren.readers.releases import related_priors, settled_distance_prior
-from pysiren.readers.sample_columns import detector_frame, measured_spins, spin_components
+from pysiren.readers.sample_columns import (
+    check_units,
+    detector_frame,
+    measured_spins,
+    spin_components,
+)
 from pysiren.readers.sample_files import Analysis, read_analysis
 
 DESCRIPTIONS = ("file", "label", "distance_prior", "prior_source", "mass_prior", "spin_prior")
@@ -55,14 +60,14 @@ def read_event(source: Any, options: EventOptions) -> xr.Dataset:
         mass = _mass_prior(analysis, options.mass)
         spin = _recorded(analysis, priors.spin_prior, f"leave the event out, {_ESCAPE}")
         with np.errstate(all="ignore"):  # impossible values are refused by name below
-            factors = (p.log_density(x) for p in (distance, mass, spin) if p)
-            log_reference = sum(factors, start=np.zeros_like(x["distance"]))
+            log_reference = np.asarray(sum(p.log_density(x) for p in (distance, mass, spin) if p))
         described = [distance.description, basis, _describe(mass), _describe(spin, "isotropic")]
     if "a_1" not in spins:
         described[-1] = f"χ_eff only: {described[-1]}" if spins else "no spins"
     columns = {name: x[name] for name in ("m1_det", "m2_det", "distance")} | spins
     columns = _heavier_first(columns) | {"log_reference": log_reference}
     check_values(columns)
+    check_units(columns)
     if "weight" in analysis.fields:
         columns = _weighted(columns, analysis.fields["weight"])
     columns["log_reference"] = _on_standard_scale(columns)

@@ -32,11 +32,12 @@ def blame(origin: object) -> Iterator[None]:
     try:
         yield
     except PysirenError as error:
-        if str(origin) in str(error):
+        if str(origin) in str(error).partition(": ")[0]:
             raise
         raise PysirenError(f"{origin}: {error}") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise PysirenError(f"{origin}: the file is truncated or unreadable ({error}).") from None
+    # h5py reports damage inside a file as KeyError, RuntimeError or ValueError too.
+    except (OSError, EOFError, zlib.error, KeyError, RuntimeError, ValueError) as error:
+        raise PysirenError(f"{origin}: truncated, damaged or unreadable ({error}).") from error
 
 
 def file_kind(path: Path) -> str:
@@ -127,7 +128,7 @@ def _column(source: Any, name: str) -> Array:
         values = np.asarray(source[name])
         if values.dtype.kind in "SUO":
             if normalised(name) == "name":
-                return values.astype("S")
+                return np.strings.lower(values.astype("S"))
             words = values.astype(str)
             values = np.where(words == "None", "nan", words)
         values = values.astype(float)

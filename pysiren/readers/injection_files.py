@@ -44,13 +44,14 @@ _ALIASES: dict[str, tuple[str, ...]] = {
     "ln_cartesian": (_DRAWN + "_".join(name.replace("_", "") for name in CARTESIAN),),
     "ln_polar": (_DRAWN + "_".join(f"spin{i}_{part}" for i in "12" for part in _POLAR_PARTS),),
     "distance": ("luminosity_distance",),
+    "found": ("detected",),
     "slope": ("dluminosity_distance_dredshift",),
     "weight": ("weights", "mixture_weight"),
     "snr": ("optimal_snr_net", "estimated_optimal_snr_net"),
     "semianalytic_snr": ("semianalytic_observed_phase_maximized_snr_net",),
     **SPIN_ALIASES,
 }
-_FAR = re.compile(r"(i?far)(?:_(.+))?|(.+)_(i?far)")
+_FAR = re.compile(r"(?!ln|log|.*_log)(?:(i?far)(?:_(.+))?|(.+)_(i?far))")
 # Each total: its spellings, and the factor to a count or to years.
 _TOTALS = {
     "n_generated": {"n_generated": 1.0, "total_generated": 1.0},
@@ -154,7 +155,7 @@ def _choose(names: set[str]) -> dict[str, str]:
         needed += _table_spins(offered)
     # The LVK writes the Cartesian spins without an underscore.
     require((), *(n.replace("_", "") if n in CARTESIAN else n for n in needed if n not in offered))
-    optional = ["distance", "slope", "weight", "snr", "semianalytic_snr"]
+    optional = ["distance", "slope", "weight", "found", "snr", "semianalytic_snr"]
     optional += ["name"] * (density == "sampling_pdf")
     chosen = {name: offered[name] for name in (density, *needed, *optional) if name in offered}
     # A search's far and ifar say the same, and the releases define detection by the ifar.

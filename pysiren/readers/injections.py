@@ -12,7 +12,7 @@ from pysiren.errors import PysirenError
 from pysiren.readers.fields import Fields, check_positive
 from pysiren.readers.frames import PLANCK15, PLANCK15_LAL, FixedCosmology
 from pysiren.readers.injection_files import read_campaign
-from pysiren.readers.sample_columns import spin_components
+from pysiren.readers.sample_columns import check_units, spin_components
 from pysiren.readers.thresholds import Threshold, found_rows
 from pysiren.spins import Array, isotropic_chi_eff_density
 
@@ -49,15 +49,17 @@ def read_injections(
 
     if "weight" in x:
         found = found & (x["weight"] != 0)
+    for name in x.keys() & {"sampling_pdf", "draw_density", "weight"}:
+        check_positive({name: np.where(found, x[name], 1)}, name)
     x = {name: values[found] for name, values in x.items()}
     columns = {name: values[found] for name, values in columns.items()}
-    check_positive(x, "sampling_pdf", "draw_density", "weight")
     spins = spin_components(x)
     columns |= {name: spins[name] for name in (*COMPONENT_SPINS, "chi_eff") if name in spins}
     with np.errstate(all="ignore"):  # impossible values are refused by name below
         log_density = _log_density(x, columns) - np.log(x.get("weight", 1.0))
     columns["log_reference"] = log_density + log_jacobian[found]
     check_values(columns)
+    check_units(columns)
     attributes |= {
         "far": applied.far or np.nan,
         "snr": applied.snr or np.nan,

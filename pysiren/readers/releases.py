@@ -33,6 +33,8 @@ def _by_name(
     analysis: Analysis, file_name: str, recorded: set[Prior | None]
 ) -> tuple[Prior | None, str] | None:
     """Reweighted files still record the Euclidean prior: only their names tell them apart."""
+    if analysis.label.endswith("_comoving"):
+        return SOURCE_FRAME, "label"
     name = re.sub(r"no[-_]cosmo", "nocosmo", file_name.lower())
     words = set(re.split(r"[^a-z0-9]+", name))
     gwtc2 = bool({"PublicationSamples", "PrecessingSpinIMRHM"} & analysis.priors.keys())

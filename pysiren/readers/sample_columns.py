@@ -125,6 +125,16 @@ def detector_frame(x: Fields, cosmology: FixedCosmology | None) -> Fields:
     return {"m1_det": m1 * stretch, "m2_det": m2 * stretch, "distance": distance}
 
 
+def check_units(x: Fields) -> None:
+    """Refuse masses and distances that only other units, such as kg or Gpc, can explain."""
+    for name, low, high, unit in (
+        ("m1_det", 0.01, 1e9, "solar masses"),
+        ("distance", 10, 1e7, "Mpc"),
+    ):
+        if not low < (median := np.median(x[name])) < high:
+            raise PysirenError(f"the median of '{name}' is {median:.3g}. It must be in {unit}.")
+
+
 def spin_components(x: Fields) -> Fields:
     """Magnitudes, tilt cosines and aligned components, as far as the columns give them."""
     spins = {"chi_eff": x["chi_eff"]} if "chi_eff" in x else {}

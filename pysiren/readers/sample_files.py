@@ -134,7 +134,7 @@ def _sampled(priors: Mapping[str, Any]) -> Priors:
     calls = {
         name: prior if isinstance(prior, recorded.Recorded) else recorded.Recorded(repr(prior))
         for name, prior in priors.items()
-        if not isinstance(prior, int | float) and prior not in (None, "", "NaN", "nan")
+        if not isinstance(prior, int | float) and prior not in (None, "", "[]", "NaN", "nan")
     }
     return {name: prior for name, prior in calls.items() if prior.kind != "Constraint"}
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pysiren.columns import check_column
 from pysiren.errors import PysirenError
 from pysiren.readers.injection_files import Campaign
 from pysiren.spins import Array
@@ -55,7 +56,11 @@ def found_rows(campaign: Campaign, asked: Threshold) -> tuple[NDArray[np.bool_],
     """Which injections count as found, under which threshold, and that threshold in words."""
     x = campaign.fields
     found = np.ones(len(next(iter(x.values()))), dtype=bool)
-    if not asked and "far" not in x and "snr" not in x and campaign.layout == "table":
+    if "found" in x:
+        check_column("found", x["found"], (lambda flag: np.isin(flag, [0, 1]), "0 or 1"))
+        found &= x["found"] == 1
+    as_given = "found" in x or not x.keys() & {"far", "snr"}
+    if not asked and as_given and found.any() and campaign.layout == "table":
         return found, asked, "that of the injections as given"
     threshold = asked or Threshold(far=DEFAULT_FAR)
     _check_followable(campaign, threshold)

@@ -1,0 +1,53 @@
+from dataclasses import replace
+
+import numpy as np
+import plain
+import pytest
+import synthetic as s
+from plain.points import POINTS
+
+import pysiren
+from pysiren.coverage import coverage_warning, uncovered_share
+
+
+def likelihood(*changes):
+    points = [POINTS["peak"] | change for change in changes]
+    return lambda catalog: np.array([plain.log_likelihood(catalog, "peak", p)[0] for p in points])
+
+
+@pytest.mark.parametrize(
+    "bound", [{"m1_source_max": 60}, {"redshift_max": 0.6}, {"m2_source_min": 8}]
+)
+def test_the_estimate_recovers_injections_that_are_taken_away(gwtc3, bound):
+    x, region = gwtc3.injections, gwtc3.coverage | bound
+    grid = np.linspace(0, 3.1, 1000)
+    z = np.interp(x["distance"], s.distance(grid, s.LAL), grid)
+    inside = (
+        (x["m1_det"] / (1 + z) < region["m1_source_max"])
+        & (x["m2_det"] / (1 + z) > region["m2_source_min"])
+        & (z < region["redshift_max"])
+    )
+    fewer = replace(gwtc3, injections=x.isel(injection=inside.values), coverage=region)
+    kept, whole = (plain.sensitive_volume_time(c, "peak", POINTS["peak"]) for c in (fewer, gwtc3))
+    assert 1 / 1.5 < uncovered_share(fewer, likelihood({})).item() / (1 - kept / whole) < 1.5
+
+
+def test_it_speaks_up_only_when_it_matters(tmp_path):
+    events = [s.event(0)[0]]
+    catalog = pysiren.prepare(events, s.write_o3(tmp_path / "i.h5"), distance_prior="euclidean")
+    assert catalog.coverage["m1_source_max"] == pytest.approx(120, rel=0.01)
+    assert catalog.coverage["redshift_max"] == pytest.approx(1.2, rel=0.01)
+    light, heavy = uncovered_share(catalog, likelihood({"m_max": 50}, {"m_max": 400, "alpha": 1.5}))
+    assert coverage_warning(catalog, np.array([light])) is None
+    assert "outside the injections" in coverage_warning(catalog, np.array([heavy]))
+
+
+def test_a_small_share_matters_if_it_moves_h0(gwtc3):
+    h0 = np.linspace(40, 120, 50)
+    assert coverage_warning(gwtc3, np.full(50, 0.02), h0) is None
+    assert "by about -0.8 σ" in coverage_warning(gwtc3, np.linspace(0, 0.04, 50), h0)
+
+
+def test_a_catalog_without_bounds_has_nothing_to_say():
+    catalog = s.by_hand([s.event(0)[0]])
+    assert coverage_warning(catalog, uncovered_share(catalog, likelihood({}))) is None
