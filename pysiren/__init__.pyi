@@ -9,3 +9,5 @@ from .points import density as density
 from .points import loglike as loglike
 from .gwpopulation_input import from_gwpopulation as from_gwpopulation
 from .preparation import prepare as prepare
+from .simulation.catalogs import simulate as simulate
+from .simulation.demonstration import demo as demo

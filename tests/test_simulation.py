@@ -1,13 +1,20 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
+import plain
 import pytest
+import xarray as xr
 from bilby.gw.detector import get_empty_interferometer
 from bilby.gw.utils import greenwich_mean_sidereal_time
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from plain.points import POINTS
 from scipy import stats
+from scipy.special import softmax
 
 import pysiren
+from pysiren.cli import main
 from pysiren.simulation import detectors, spin_draws
 from pysiren.simulation.injections import SNR_THRESHOLD, found_binaries
 from pysiren.simulation.measurement import log_sampling_prior, observe, posterior_samples
@@ -150,3 +157,163 @@ def test_single_event_posteriors_are_calibrated(rng, band, events):
 def test_the_calibration_notices_a_wrong_distance_prior(rng):
     ranks = posterior_ranks(8, 12, 1.15, 300, rng, distance_power=1)
     assert stats.kstest(ranks.distance, "uniform").pvalue < SIGNIFICANCE
+
+
+@pytest.fixture(scope="module")
+def demo_catalog():
+    return pysiren.simulate("demo", seed=0)
+
+
+def typical_errors(catalog):
+    x = catalog.samples.to_dataframe()
+    x["log_chirp_mass"] = np.log(detectors.chirp_mass(x.m1_det, x.m2_det))
+    x["q"], x["log_distance"] = x.m2_det / x.m1_det, np.log(x.distance)
+    by_event = x.groupby(np.repeat(catalog.names, catalog.events.n_samples))
+    widths = by_event[["log_chirp_mass", "q", "chi_eff", "log_distance", "a_1"]].std()
+    # The errors depend on mass, so compare like with like.
+    return widths.groupby(pd.cut(np.exp(by_event.log_chirp_mass.median()), [20, 50])).median()
+
+
+def test_errors_are_like_those_of_gwtc3(demo_catalog, gwtc3):
+    np.testing.assert_allclose(typical_errors(demo_catalog), typical_errors(gwtc3), rtol=0.25)
+
+
+def test_the_demo_catalog(demo_catalog, tmp_path):
+    demo_catalog.save(tmp_path / "catalog.nc")
+    catalog = pysiren.load_catalog(tmp_path / "catalog.nc")
+    assert catalog.events.n_samples.values.tolist() == [1000] * 69
+    assert (catalog.events.snr > SNR_THRESHOLD).all()
+    truths = catalog.truths
+    assert (truths["H0"], truths["Om"]) == (67.7, 0.3065)
+    assert plain.log_likelihood(catalog, "spin-transition", truths)[1] < 1
+    expected = truths["R0"] * plain.sensitive_volume_time(catalog, "spin-transition", truths)
+    assert expected == pytest.approx(69, rel=0.06)
+
+
+@pytest.mark.parametrize("H0", [10, 200])
+def test_injections_cover_the_prior_of_H0(demo_catalog, H0):
+    likelihood = plain.Likelihood(demo_catalog)
+    point = demo_catalog.truths | {"H0": H0}
+    weights = likelihood.weights("spin-transition", point, likelihood.injections)
+    assert 69**2 * np.sum((weights / weights.sum()) ** 2) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [("spin-transition", {}), ("peak", {"xi_z": 0.5, "w0": -0.6, "Xi0": 2.0, "n": 2.0})],
+)
+def test_events_follow_the_population(model, options):
+    catalog = pysiren.simulate(
+        model, POINTS[model] | options, events=2000, seed=0, measurement="none", injections=200_000
+    )
+    assert (catalog.events.n_samples == 1).all()
+    assert np.array_equal(catalog.samples.distance, catalog.events.true_distance)
+    likelihood = plain.Likelihood(catalog)
+    weights = likelihood.weights(model, catalog.truths, likelihood.injections)
+    for name in ("m1_det", "m2_det", "distance", "chi_eff"):
+        order = np.argsort(likelihood.injections[name])
+        expected = likelihood.injections[name][order], np.cumsum(weights[order]) / weights.sum()
+        ranks = np.interp(likelihood.samples[name], *expected)
+        assert stats.kstest(ranks, "uniform").pvalue > SIGNIFICANCE, name
+
+
+@pytest.mark.parametrize("events", [150, pytest.param(3000, marks=pytest.mark.study)])
+def test_H0_is_recovered_when_the_population_is_known(events):
+    # Where a sharp m_max is well populated, one event in thousands has no sample below it. That
+    # failure of the Monte-Carlo sum would drown what is tested here.
+    truths = {"m_max": 200.0}
+    catalog = pysiren.simulate(
+        "demo", truths, events=events, seed=0, samples=500, injections=500 * events
+    )
+    log_ratio = np.linspace(-12, 12, 25) / np.sqrt(events)
+    points = (catalog.truths | {"H0": H0} for H0 in 67.7 * np.exp(log_ratio))
+    posterior = softmax([plain.log_likelihood(catalog, "spin-transition", p)[0] for p in points])
+    assert posterior[[0, -1]].max() < 1e-4, "the grid must hold the whole posterior"
+    mean = posterior @ log_ratio
+    width = np.sqrt(posterior @ (log_ratio - mean) ** 2)
+    print(f"ln(H0 / truth) = {mean:.3f} ± {width:.3f}")
+    assert abs(mean) < stats.norm.isf(SIGNIFICANCE / 2) * width
+
+
+def test_a_seed_fixes_the_catalog():
+    small = {"events": 3, "samples": 20, "injections": 100}
+    first = pysiren.simulate("demo", **small)
+    seed = first.provenance["seed"]
+    assert pysiren.simulate("demo", seed=seed, **small).fingerprint == first.fingerprint
+    assert pysiren.simulate("demo", seed=seed + 1, **small).fingerprint != first.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("population", "options", "message"),
+    [
+        ("dmeo", {}, "Did you mean 'demo'"),
+        ("demo", {"truths": {"alhpa": 3}}, "Did you mean 'alpha'"),
+        ("demo", {"truths": {"H0": np.nan}}, "H0 needs a finite number"),
+        ("demo", {"truths": {"zeta": 2}}, "zeta must lie between"),
+        ("demo", {"truths": {"R0": 0}}, "R0 must be positive"),
+        ("peak", {"truths": {"H0": 70}}, "needs true values of .*alpha"),
+        ("demo", {"events": 0}, "events must be"),
+        ("demo", {"events": 2.5}, "events must be"),
+        ("demo", {"events": 10**9}, "events must be .* 5,000"),
+        ("demo", {"samples": 1}, "samples must be"),
+        ("demo", {"injections": 10**12}, "injections must be"),
+        ("demo", {"seed": -1}, "seed must be"),
+        ("demo", {"measurement": "quik"}, "Did you mean 'quick'"),
+    ],
+)
+def test_bad_requests_are_refused(population, options, message):
+    with pytest.raises(pysiren.PysirenError, match=message):
+        pysiren.simulate(population, **options)
+
+
+def test_a_universe_has_one_H0():
+    with pytest.raises(pysiren.PysirenError, match="one H0"):
+        pysiren.simulate(pysiren.load_model("peak", split_h0=True), POINTS["peak"])
+
+
+def test_the_simulate_command(tmp_path, capsys):
+    output = tmp_path / "catalog.nc"
+    command = ["simulate", "demo", "--events", "2", "--seed", "4", "-o", str(output)]
+    assert main(command) == 0
+    expected = pysiren.simulate("demo", events=2, seed=4)
+    assert pysiren.load_catalog(output).fingerprint == expected.fingerprint
+    assert main(command) == 1
+    assert "exists" in capsys.readouterr().err
+
+
+def test_the_demo_overwrites_nothing(tmp_path, capsys):
+    (tmp_path / "H0.png").write_text("mine")
+    assert main(["demo", "-o", str(tmp_path)]) == 1
+    assert "H0.png exists" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(("converged", "status"), [(True, 0), (False, 1)])
+def test_what_the_demo_makes_of_a_fit(
+    demo_catalog, tmp_path, capsys, monkeypatch, converged, status
+):
+    """With a stand-in for the fit, which takes minutes and has tests of its own."""
+    draws = (("chain", "draw"), np.linspace(20, 120, 1001)[None])
+    fit = SimpleNamespace(
+        tree=xr.DataTree.from_dict(
+            {"posterior": xr.Dataset(dict.fromkeys(["H0", "mu_g", "m_t"], draws))}
+        ),
+        converged=converged,
+        summary=str,
+        save=lambda path, overwrite: path.touch(),
+    )
+    monkeypatch.setattr(pysiren, "fit", lambda *args, **options: fit)
+    monkeypatch.setattr("pysiren.simulation.demonstration.simulate", lambda *_, seed: demo_catalog)
+    assert main(["demo", "-o", str(tmp_path / "new folder")]) == status
+    printed = capsys.readouterr().out
+    assert "H0 = 70 +45 -45 km/s/Mpc (median, 90%); the truth is 67.7." in printed
+    assert ("NOT CONVERGED" in printed) != converged
+    assert {path.name for path in tmp_path.glob("*/*")} == {"catalog.nc", "fit.nc", "H0.png"}
+
+
+@pytest.mark.study
+def test_the_whole_demo(tmp_path):
+    fit = pysiren.demo(tmp_path)
+    assert fit.converged
+    low, high = np.quantile(fit.tree["posterior"]["H0"], [0.005, 0.995])
+    assert low < 67.7 < high

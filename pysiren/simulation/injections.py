@@ -28,7 +28,8 @@ def _detections(count: int, rng: np.random.Generator) -> tuple[pd.DataFrame, int
     Distance is drawn as a fraction x of the binary's own horizon, with density 2x. The SNR then
     does not depend on masses or spins, which need to be drawn only for the detections.
     """
-    parts, found = [], 0
+    parts: list[pd.DataFrame] = []
+    found = 0
     while found < count:
         fraction, projection = np.sqrt(1 - rng.random(_CHUNK)), draw_projections(_CHUNK, rng)
         snr = rng.normal(_FAINTEST_SNR * projection / fraction)
