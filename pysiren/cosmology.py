@@ -1,0 +1,37 @@
+"""A model's cosmology, from astropy."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+from astropy.cosmology import FlatLambdaCDM, Flatw0waCDM
+from scipy.interpolate import CubicSpline
+
+SHAPE_PARAMETERS = ("Om", "w0", "wa")
+
+
+def universe(H0: float, Om: float, w0: float = -1, wa: float = 0) -> FlatLambdaCDM | Flatw0waCDM:
+    """Flat and without radiation."""
+    return FlatLambdaCDM(H0, Om) if (w0, wa) == (-1, 0) else Flatw0waCDM(H0, Om, w0, wa)
+
+
+@cache
+def distance_table(spacing: float, Om: float, w0: float, wa: float) -> tuple[np.ndarray, np.ndarray]:
+    """Redshifts from 10⁻⁴ to 10³, `spacing` apart in ln z, and ln(H0 d_L / c) at each.
+
+    Stan extends the table as a power law, which is what it tends to at both ends.
+    """
+    z = np.exp(np.arange(np.log(1e-4), np.log(1e3), spacing))
+    cosmology = universe(100, Om, w0, wa)
+    return z, np.log((cosmology.luminosity_distance(z) / cosmology.hubble_distance).to_value(""))
+
+
+def siren_distance(
+    z: np.ndarray, H0: float, point: Mapping[str, float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gravitational-wave distance in Mpc, and its derivative by z."""
+    table_z, log_distance = distance_table(0.02, *(point[name] for name in SHAPE_PARAMETERS))
+    propagation = point["Xi0"] + (1 - point["Xi0"]) * (1 + table_z) ** -point["n"]
+    curve = CubicSpline(np.log(table_z), log_distance + np.log(propagation), bc_type="natural")
+    distance = universe(H0, 0).hubble_distance.to_value("Mpc") * np.exp(curve(np.log(z)))
+    return distance, distance / z * curve(np.log(z), 1)

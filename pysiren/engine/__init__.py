@@ -1,0 +1,1 @@
+"""Compiling Stan programs and running them."""

@@ -1,0 +1,101 @@
+"""Compiling Stan sources into executables, which are cached by their hash."""
+
+import hashlib
+import json
+import logging
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from pysiren.engine.processes import stopping_children
+from pysiren.engine.toolchain import Toolchain, cache_dir, candidates, install
+from pysiren.errors import PysirenError
+from pysiren.files import atomic_output
+
+logger = logging.getLogger(__name__)
+
+
+
+class StanError(PysirenError):
+    """The Stan compiler rejected a program."""
+
+
+class _BrokenToolchainError(PysirenError):
+    pass
+
+
+@dataclass(frozen=True)
+class Executable:
+    """A compiled program, and the compiler's report on the memory layout of its vectors."""
+
+    path: Path
+    layout_report: str
+
+
+def build(files: Mapping[str, str]) -> Executable:
+    """Compile the first of `files`, which includes the others by name, unless that is done."""
+    targets = {toolchain: _cache_path(files, toolchain) for toolchain in candidates()}
+    path = next((path for path in targets.values() if path.exists()), None)
+    if path is None:
+        *own, pinned = targets
+        try:
+            path = _compile(files, own[0], targets[own[0]]) if own else None
+        except _BrokenToolchainError as error:
+            logger.warning("%s\nUsing pysiren's own CmdStan instead.", error)
+        path = path or _compile(files, pinned, targets[pinned])
+    return Executable(path, path.with_suffix(".layout").read_text())
+
+
+def _cache_path(files: Mapping[str, str], toolchain: Toolchain) -> Path:
+    key = json.dumps([list(files.items()), toolchain.identity])
+    return cache_dir() / "models" / hashlib.sha256(key.encode()).hexdigest()[:24]
+
+
+def _compile(files: Mapping[str, str], toolchain: Toolchain, target: Path) -> Path:
+    install(toolchain)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(target.with_suffix(".lock")), _folder_without_spaces() as scratch:
+        if target.exists():  # another process built it while this one waited
+            return target
+        folder = Path(scratch)
+        with stopping_children(folder):
+            report = translate(files, toolchain, folder)
+            logger.info("Compiling %s (once; a minute or two).", next(iter(files)))
+            made = toolchain.make(folder / "model")
+        if made.returncode:
+            raise _BrokenToolchainError(
+                f"The CmdStan in {toolchain.cmdstan} could not compile:\n{made.stderr[-2000:]}"
+            )
+        target.with_suffix(".layout").write_text(report)
+        with atomic_output(target) as staged:
+            shutil.copy(folder / "model", staged)
+    return target
+
+
+def translate(files: Mapping[str, str], toolchain: Toolchain, folder: Path) -> str:
+    """Write `folder`/model.hpp, and return the compiler's report on memory layouts."""
+    for name, text in files.items():
+        (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "source" / name).write_text(text, encoding="utf-8")
+    options = ["--O1", "--debug-mem-patterns", "--include-paths=.", "--name=model"]
+    command = [toolchain.cmdstan / "bin" / "stanc", *options, f"--o={folder / 'model.hpp'}"]
+    main = next(iter(files))
+    try:
+        done = subprocess.run(
+            [*command, "--", main], cwd=folder / "source", capture_output=True, text=True
+        )
+    except OSError as error:
+        raise _BrokenToolchainError(f"The CmdStan in {toolchain.cmdstan} fails: {error}") from error
+    if done.returncode:
+        raise StanError(f"Stan cannot compile {main}.\n{done.stderr.strip()}")
+    return done.stdout + done.stderr
+
+
+def _folder_without_spaces() -> tempfile.TemporaryDirectory[str]:
+    usual = tempfile.gettempdir()
+    return tempfile.TemporaryDirectory(prefix="pysiren-", dir="/tmp" if " " in usual else usual)

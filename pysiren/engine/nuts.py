@@ -1,0 +1,109 @@
+"""Running Stan's No-U-Turn sampler through cmdstanpy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cmdstanpy
+import numpy as np
+
+from pysiren.engine.evaluate import stan_failure
+from pysiren.engine.processes import Workspace
+
+# Stan's names for the sampler's statistics, and ArviZ's.
+_STATISTICS = {
+    "lp__": "lp",
+    "accept_stat__": "acceptance_rate",
+    "stepsize__": "step_size",
+    "treedepth__": "tree_depth",
+    "n_leapfrog__": "n_steps",
+    "divergent__": "diverging",
+    "energy__": "energy",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """Where each chain starts, and how it moves."""
+
+    starts: np.ndarray  # (chain, coordinate)
+    covariance: np.ndarray
+    step_size: float = 0.2
+    acceptance: float = 0.8
+    max_depth: int = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """What the chains drew. The first two axes are chain and draw."""
+
+    coordinates: np.ndarray
+    log_target: np.ndarray  # the sampler's stand-in for the exact target, without the prior
+    statistics: dict[str, np.ndarray]
+
+
+def run_nuts(
+    space: Workspace,
+    executable: Path,
+    data: Path,
+    tuning: Tuning,
+    warmup: int,
+    draws: int,
+    seed: int,
+    advance_to: Callable[[float], object],
+) -> Draws:
+    """Adapt the step size for `warmup` iterations, with the metric held, and then sample."""
+    chains = len(tuning.starts)
+    folder = space.new_path()
+    adaptation = {
+        "adapt_delta": tuning.acceptance,
+        "adapt_init_phase": 0,
+        "adapt_metric_window": 0,
+        "adapt_step_size": warmup,
+        "save_warmup": True,  # for the progress bar, which counts lines
+    }
+
+    def sample() -> cmdstanpy.CmdStanMCMC:
+        try:
+            return cmdstanpy.CmdStanModel(exe_file=executable).sample(
+                data,
+                chains=chains,
+                parallel_chains=min(chains, space.cores),
+                seed=seed,
+                inits=[{"coordinate": start} for start in tuning.starts],
+                metric="dense_e",
+                inv_metric=(tuning.covariance + tuning.covariance.T) / 2,
+                step_size=tuning.step_size,
+                max_treedepth=tuning.max_depth,
+                iter_warmup=warmup,
+                iter_sampling=draws,
+                adapt_engaged=warmup > 0,
+                **(adaptation if warmup else {}),  # type: ignore[arg-type]
+                output_dir=folder,
+                sig_figs=12,
+                refresh=10,
+                show_progress=False,
+            )
+        except RuntimeError as error:
+            logs = "\n".join(path.read_text() for path in sorted(folder.glob("*.txt")))
+            raise stan_failure(logs or str(error)) from error
+
+    def tick() -> None:
+        rows = sum(_count_rows(path) for path in folder.glob("*.csv"))
+        advance_to(min(rows / (chains * (warmup + draws)), 1))
+
+    with cmdstanpy.disable_logging():
+        (fit,) = space.run([sample], tick)
+
+    def by_chain(name: str) -> np.ndarray:
+        values = np.asarray(fit.stan_variable(name))
+        return values.reshape(chains, draws, *values.shape[1:])
+
+    method = fit.method_variables()
+    statistics = {new: method[old][-draws:].T for old, new in _STATISTICS.items()}
+    return Draws(by_chain("coordinate"), by_chain("log_target"), statistics)
+
+
+def _count_rows(path: Path) -> int:
+    text = path.read_bytes()
+    return text.count(b"\n") - text.count(b"\n#")

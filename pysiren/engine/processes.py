@@ -1,0 +1,80 @@
+"""Running Stan's processes side by side, and leaving none behind."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+from threadpoolctl import threadpool_limits
+
+from pysiren.errors import PysirenError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A scratch folder for Stan's inputs and outputs, and the number of cores to use."""
+
+    folder: Path
+    cores: int
+    _numbers: Iterator[int] = field(default_factory=count)
+
+    def new_path(self, suffix: str = "") -> Path:
+        return self.folder / f"{next(self._numbers)}{suffix}"
+
+    def run(
+        self, tasks: Sequence[Callable[[], T]], tick: Callable[[], object] = lambda: None
+    ) -> list[T]:
+        """The results of `tasks`, calling `tick` while they run. A failure stops them all."""
+        with ThreadPoolExecutor(self.cores) as pool:
+            futures = [pool.submit(task) for task in tasks]
+            try:
+                while True:
+                    done, pending = wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION)
+                    for future in done:
+                        future.result()
+                    tick()
+                    if not pending:
+                        return [future.result() for future in futures]
+            except BaseException:
+                # Repeatedly, because a task may start its next process when one is stopped.
+                while not all(future.cancel() or future.done() for future in futures):
+                    _stop_children(self.folder)
+                raise
+
+
+@contextmanager
+def workspace(cores: int | None = None) -> Iterator[Workspace]:
+    """A workspace with `cores` cores; by default, all that this process may use."""
+    if cores is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if not cores or cores < 1:
+        raise PysirenError(f"cores must be at least 1, not {cores}.")
+    # One BLAS thread keeps rounding, and so each seed's answer, the same on any number of cores.
+    with tempfile.TemporaryDirectory(prefix="pysiren-") as folder, threadpool_limits(1):
+        yield Workspace(Path(folder), cores)
+
+
+@contextmanager
+def stopping_children(folder: Path) -> Iterator[None]:
+    """If the block is interrupted, stop the processes that work in `folder`."""
+    try:
+        yield
+    except BaseException:
+        _stop_children(folder)
+        raise
+
+
+def _stop_children(folder: Path) -> None:
+    # Not only children: a compiler outlives the make that started it.
+    for process in psutil.process_iter(["cmdline"]):
+        if any(f"{folder}{os.sep}" in word for word in process.info["cmdline"] or ()):
+            with suppress(psutil.Error):
+                process.kill()

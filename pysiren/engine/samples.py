@@ -1,0 +1,79 @@
+"""The samples as Stan sees them: flat columns, in groups, each with a factor on its weight."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pysiren.catalog import Catalog
+from pysiren.spins import isotropic_chi_eff_density
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Rows sorted by `group`. Stan sums `factor` × weight and `square_factor` × weight² in each.
+
+    Stan's weight is the population density over distance², so `factor` holds distance².
+    """
+
+    columns: Mapping[str, np.ndarray]  # under their names in Stan
+    group: np.ndarray
+    factor: np.ndarray
+    square_factor: np.ndarray
+    noise_factor: np.ndarray  # like square_factor, for the variance that compression adds
+    has_spins: np.ndarray  # true for a leading run of rows
+
+    def __len__(self) -> int:
+        return len(self.group)
+
+    @property
+    def starts(self) -> np.ndarray:
+        """The first row of each group that has rows, and then the number of rows."""
+        return np.concatenate([[0], np.flatnonzero(np.diff(self.group)) + 1, [len(self)]])
+
+    def take(self, rows: np.ndarray | slice) -> "Samples":
+        return Samples(
+            {name: column[rows] for name, column in self.columns.items()},
+            self.group[rows],
+            self.factor[rows],
+            self.square_factor[rows],
+            self.noise_factor[rows],
+            self.has_spins[rows],
+        )
+
+
+def make_samples(
+    columns: Mapping[str, np.ndarray], group: np.ndarray, inverse_reference: np.ndarray
+) -> Samples:
+    """Samples whose group sums are those of p_pop × `inverse_reference`. NaN marks absent spins."""
+    has_spins = ~np.any([np.isnan(column) for column in columns.values()], axis=0)
+    filled = {name: np.where(np.isnan(column), 0.5, column) for name, column in columns.items()}
+    if "chi_eff" in filled:
+        isotropic = isotropic_chi_eff_density(
+            filled["chi_eff"], filled["m2_det"] / filled["m1_det"]
+        )
+        # At |chi_eff| = 1 the isotropic density is zero, and so is the sample's weight.
+        filled["isotropic_chi_eff"] = np.where(isotropic > 0, isotropic, 1e100)
+    factor = filled["distance"] ** 2 * inverse_reference
+    return Samples(filled, group, factor, factor**2, np.zeros(len(group)), has_spins)
+
+
+def samples_drawn(catalog: Catalog) -> np.ndarray:
+    """How many samples each event has, and then how many injections were generated."""
+    return np.append(catalog.events["n_samples"].values, catalog.n_generated)
+
+
+def catalog_samples(catalog: Catalog, spin_columns: Sequence[str]) -> Samples:
+    """One group for each event and a last one for the injections. The sums are mean weights."""
+    catalog.require_columns(spin_columns)
+    found = catalog.injections.sizes["injection"]
+
+    def joined(name: str) -> np.ndarray:
+        injected = catalog.injections.get(name, np.full(found, np.nan))
+        return np.concatenate([catalog.samples[name], injected]).astype(float)
+
+    counts = np.append(catalog.events["n_samples"].values, found)
+    group = np.repeat(np.arange(len(counts)), counts)
+    columns = {name: joined(name) for name in ("m1_det", "m2_det", "distance", *spin_columns)}
+    inverse_reference = np.exp(-joined("log_reference")) / samples_drawn(catalog)[group]
+    return make_samples(columns, group, inverse_reference)

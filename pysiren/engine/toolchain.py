@@ -1,0 +1,128 @@
+"""Finding a CmdStan and its compiler, or installing a pinned one."""
+
+import asyncio
+import logging
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import cmdstanpy
+import numpy as np
+import platformdirs
+from filelock import FileLock
+
+from pysiren.errors import PysirenError
+
+logger = logging.getLogger(__name__)
+
+PINNED_VERSION = "2.39.0"
+# Older compilers do not say which line loses the fast memory layout, and cmdstanpy refuses them.
+OLDEST_VERSION = (2, 37)
+
+
+def cache_dir() -> Path:
+    """Where CmdStan and compiled models are kept."""
+    return Path(os.environ.get("PYSIREN_CACHE") or platformdirs.user_cache_dir("pysiren")).resolve()
+
+
+def compiler_flags() -> str:
+    """Flags that halve the time to compile and, with AVX2, the time to evaluate a model."""
+    # C++ gets 18 copies of the model's body: stop it from inlining Stan's library into each.
+    flags = "-w -O2 --param large-function-growth=0 --param large-function-insns=500"
+    simd = np.show_config(mode="dicts")["SIMD Extensions"]
+    if {"AVX2", "X86_V3"} & {*simd.get("baseline", ()), *simd.get("found", ())}:
+        # Eigen must go on allocating as it does in CmdStan's own, precompiled main program.
+        flags += " -mavx2 -mfma -DEIGEN_MAX_ALIGN_BYTES=16 -DEIGEN_MALLOC_ALREADY_ALIGNED=1"
+    return flags
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """A CmdStan, and the conda environment with its compiler if pysiren installed it."""
+
+    cmdstan: Path
+    version: str
+    environment: Path | None = None
+
+    @property
+    def identity(self) -> str:
+        """Changes whenever an executable built earlier could be stale or unusable."""
+        local = self.cmdstan / "make" / "local"
+        settings = local.read_text() if local.is_file() and not self.environment else ""
+        return f"{self.cmdstan} {self.version} {platform.machine()} {settings} {compiler_flags()}"
+
+    def make(self, target: Path) -> subprocess.CompletedProcess[str]:
+        """Build `target`, whose folder has no spaces in its path and is free to be written to."""
+        # make cannot handle spaces in paths, so it sees the installation through a link.
+        link = target.parent / "toolchain"
+        link.symlink_to(self.environment or self.cmdstan)
+        script = "exec make -s "
+        # These flags reach only the model, so a user's CmdStan is left as it was.
+        variables = [f"CXXFLAGS_PROGRAM={compiler_flags()}", "PRECOMPILED_HEADERS=false"]
+        if self.environment:
+            library = shlex.quote(str(self.environment / "lib"))
+            variables += [
+                f"TBB_INC={link}/include",
+                f"TBB_LIB={link}/lib",
+                f"LDFLAGS_TBB_RPATH=-Wl,-rpath,{library}",
+            ]
+            script = (
+                f'export CONDA_PREFIX={link} PATH="{link}/bin:$PATH"; '
+                f'for f in {link}/etc/conda/activate.d/*.sh; do . "$f"; done; {script}'
+            )
+            link = link / "bin" / "cmdstan"
+        script += shlex.join(["-C", str(link), *variables, str(target)])
+        return subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=False)
+
+
+def candidates() -> list[Toolchain]:
+    """The user's CmdStan if there is a recent one, then the pinned one, installed or not."""
+    prefix = cache_dir() / f"cmdstan-{PINNED_VERSION}-{platform.machine()}"
+    pinned = Toolchain(prefix / "bin" / "cmdstan", PINNED_VERSION, prefix)
+    try:
+        path, version = Path(cmdstanpy.cmdstan_path()), cmdstanpy.cmdstan_version()
+    except (ValueError, RuntimeError):
+        return [pinned]
+    if version is None or version < OLDEST_VERSION:
+        return [pinned]
+    return [Toolchain(path, ".".join(map(str, version))), pinned]
+
+
+def install(toolchain: Toolchain) -> None:
+    """Make sure that `toolchain` is on disk."""
+    prefix = toolchain.environment
+    if prefix is None:
+        return
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    finished = prefix / "installed"
+    with FileLock(f"{prefix}.lock"):
+        if finished.exists():
+            return
+        logger.info(
+            "Installing CmdStan %s and its compiler in %s (once).", toolchain.version, prefix
+        )
+        shutil.rmtree(prefix, ignore_errors=True)
+        try:
+            # In a thread of its own, because a notebook already runs an event loop in this one.
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(asyncio.run, _install(toolchain.version, prefix)).result()
+        except Exception as error:  # rattler's errors share no narrower base class
+            raise PysirenError(
+                f"Could not install CmdStan from conda-forge: {error}\n"
+                "Check the network and the free disk space, or set CMDSTAN to your own CmdStan."
+            ) from error
+        finished.touch()
+
+
+async def _install(version: str, prefix: Path) -> None:
+    import rattler  # needed once, and slow to import
+
+    packages = await rattler.solve(
+        ["conda-forge"], [f"cmdstan={version}"], virtual_packages=rattler.VirtualPackage.detect()
+    )
+    await rattler.install(packages, prefix, show_progress=False)

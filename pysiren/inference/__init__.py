@@ -1,0 +1,1 @@
+"""From a catalog and a model to the exact posterior."""

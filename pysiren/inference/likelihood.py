@@ -1,0 +1,124 @@
+"""The exact likelihood: all samples, sharp edges."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import gammainc
+
+from pysiren.catalog import Catalog
+from pysiren.engine.compiled import compile_model
+from pysiren.engine.evaluate import Evaluator
+from pysiren.engine.inputs import EXACT, Resolution
+from pysiren.engine.processes import Workspace
+from pysiren.engine.samples import Samples, catalog_samples, samples_drawn
+from pysiren.models.model import Model
+
+# Each event's samples and the injections are summed in blocks, for the jackknife.
+EVENT_BLOCKS = 4
+INJECTION_BLOCKS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Exact:
+    """The likelihood and its parts. Points are on the first axis; "group" is events + injections."""
+
+    values: np.ndarray  # (point, parameter)
+    log_likelihood: np.ndarray  # bright sirens included; no guard
+    log_target: np.ndarray  # with the guard, the constraints and the prior on the rate
+    violation: np.ndarray  # positive where a constraint is broken
+    variance: np.ndarray
+    guard_load: np.ndarray
+    sums: np.ndarray  # (point, group): the mean weight
+    squares: np.ndarray  # (point, group)
+    neff: np.ndarray  # (point, group): infinite for an event known exactly
+    block_shares: np.ndarray  # (point, block): each block's part of its group's sum
+    derived: np.ndarray  # (point, quantity)
+    event_averages: np.ndarray  # (point, quantity, event)
+
+    def __getitem__(self, points: np.ndarray) -> Self:
+        return type(self)(*(getattr(self, each.name)[points] for each in fields(self)))
+
+    def followed_by(self, other: Self) -> Self:
+        names = [each.name for each in fields(self)]
+        return type(self)(*(np.concatenate([getattr(self, n), getattr(other, n)]) for n in names))
+
+
+class Likelihood:
+    """A model and a catalog, ready to be evaluated at any parameter values."""
+
+    def __init__(
+        self, space: Workspace, catalog: Catalog, model: Model, resolution: Resolution = EXACT
+    ) -> None:
+        self.space, self.catalog, self.model = space, catalog, model
+        self.samples = catalog_samples(catalog, model.program.spin_columns)
+        self.drawn = samples_drawn(catalog)
+        events = len(catalog.names)
+        self.powers = np.append(np.ones(events), -events)  # of each group's mean weight in L
+        self.executable = compile_model(model)
+        blocked, self.block_group = _in_blocks(self.samples)
+        self.block_sizes = np.diff(blocked.starts)
+        self._evaluate = self.evaluator(blocked, resolution)
+
+    def evaluator(
+        self, samples: Samples, resolution: Resolution = EXACT, weights: bool = False
+    ) -> Evaluator:
+        return Evaluator(self.space, self.executable, self.model, samples, resolution, weights)
+
+    def __call__(
+        self, values: np.ndarray, advance: Callable[[float], object] = lambda share: None
+    ) -> Exact:
+        """Evaluate at each row of `values`, which has a column for every parameter."""
+        blocks = self._evaluate(values, advance)
+        first_blocks = np.searchsorted(self.block_group, np.arange(len(self.drawn)))
+        sums, squares, weighted = (
+            np.add.reduceat(each, first_blocks, axis=-1)
+            for each in (blocks.sums, blocks.squares, blocks.weighted)
+        )
+        # A sum so small that its square underflows is what is left of an exact zero.
+        sums = np.where((sums > 0) & (squares > 0) | np.isnan(sums), sums, 0)
+        events, powers = len(self.drawn) - 1, self.powers
+        weighs_all = np.all(sums != 0, axis=1)
+        with np.errstate(all="ignore"):
+            log_likelihood = np.where(weighs_all, np.log(sums) @ powers, -np.inf)
+            log_likelihood += blocks.log_sirens
+            inverse_neff = squares / sums**2
+            relative_variance = np.maximum(inverse_neff - 1 / self.drawn, 0)
+            variance = np.where(weighs_all, relative_variance @ powers**2, np.inf)
+            neff = np.where(self.drawn > 1, 1 / inverse_neff, np.inf)
+            neff[:, -1] = 1 / relative_variance[:, -1]
+            load = self.model.guard.load(variance, neff[:, :-1], neff[:, -1])
+            log_target = log_likelihood + self.model.guard.log_factor(load)
+            if rate := self.model.max_rate:
+                expected = rate * self.catalog.observing_time * sums[:, -1]
+                log_target += np.log(gammainc(events + 1, expected) * events / expected)
+            return Exact(
+                values=values,
+                log_likelihood=log_likelihood,
+                log_target=np.where(weighs_all & (blocks.violation == 0), log_target, -np.inf),
+                violation=blocks.violation,
+                variance=variance,
+                guard_load=load,
+                sums=sums,
+                squares=squares,
+                neff=neff,
+                block_shares=blocks.sums / sums[:, self.block_group],
+                derived=blocks.derived,
+                event_averages=(weighted / sums[:, None])[..., :-1],
+            )
+
+
+def _in_blocks(samples: Samples) -> tuple[Samples, np.ndarray]:
+    """The samples dealt at random into blocks, as groups of their own; and each block's group."""
+    sizes = np.diff(samples.starts)
+    blocks = np.minimum(sizes, np.append(np.full(len(sizes) - 1, EVENT_BLOCKS), INJECTION_BLOCKS))
+    rng = np.random.default_rng(0)  # files are often sorted, so neighbours are not independent
+    block = np.concatenate(
+        [
+            first + rng.permutation(size) % count
+            for first, size, count in zip(np.cumsum(blocks) - blocks, sizes, blocks, strict=True)
+        ]
+    )
+    order = np.argsort(block, kind="stable")
+    return replace(samples, group=block).take(order), np.repeat(np.arange(len(sizes)), blocks)

@@ -1,0 +1,1 @@
+"""What a model is: its Stan program, its priors and its options."""

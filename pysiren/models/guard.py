@@ -1,0 +1,56 @@
+"""The guard, which keeps a fit away from populations that the samples cannot resolve."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pysiren.errors import PysirenError, unknown
+
+KINDS = ("smooth", "cut", "effective-samples")
+# The rule in the code of Li et al. (arXiv:2406.11607).
+MIN_EVENT_NEFF = 20
+MIN_INJECTION_NEFF_PER_EVENT = 4
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A factor between 0 and 1 on the likelihood, from the Monte-Carlo variance V of ln L.
+
+    - `smooth`: exp(−16 max(x−1, 0)²) / (1 + x¹⁰), with x = V / max_variance.
+    - `cut`: 1 where V < max_variance, else 0.
+    - `effective-samples`: 1 where the injections have over 4 effective samples for each event
+      and every event has over 20, else 0.
+    """
+
+    kind: str = "smooth"
+    max_variance: float = 4.0
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise unknown("guard", self.kind, KINDS)
+        if not self.max_variance > 0:
+            raise PysirenError(f"max_variance must be positive, not {self.max_variance:g}.")
+
+    def __str__(self) -> str:
+        if self.kind == "effective-samples":
+            return self.kind
+        return f"{self.kind}, at V = {self.max_variance:g}"
+
+    def load(
+        self, variance: np.ndarray, event_neff: np.ndarray, injection_neff: np.ndarray
+    ) -> np.ndarray:
+        """How near each point is to the threshold, which lies at 1.
+
+        `event_neff` has the events on its last axis, and is infinite for those known exactly.
+        """
+        if self.kind != "effective-samples":
+            return variance / self.max_variance
+        needed = MIN_INJECTION_NEFF_PER_EVENT * event_neff.shape[-1]
+        with np.errstate(divide="ignore"):
+            return np.maximum(MIN_EVENT_NEFF / event_neff.min(axis=-1), needed / injection_neff)
+
+    def log_factor(self, load: np.ndarray) -> np.ndarray:
+        """ln of the guard."""
+        if self.kind == "smooth":
+            return -16 * np.maximum(load - 1, 0) ** 2 - np.log1p(load**10)
+        return np.where(load < 1, 0.0, -np.inf)

@@ -1,0 +1,192 @@
+"""Finding a model by name or path, and reading the priors beside its Stan files."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from pysiren.errors import PysirenError, unknown
+from pysiren.files import PathLike
+from pysiren.models.model import Model
+from pysiren.models.options import ModelOptions, with_options
+from pysiren.models.priors import Parameter, Prior, finite_number
+from pysiren.models.program import STAN_DIR, Program, read_sources
+from pysiren.models.siren_files import bright_siren
+from pysiren.tables import read_toml
+
+logger = logging.getLogger(__name__)
+
+ModelLike = Model | PathLike
+PROGRAM_KEYS = ("mass_features", "spins_follow_mass_features", "derived", "event_averages")
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _Entry(_Strict):
+    """The long form of a line under [priors]."""
+
+    prior: str | None = None
+    fixed: float | None = None
+    limits: tuple[float, float] | None = None
+    size: int | None = Field(None, ge=1, le=1000)
+
+
+class _Siren(_Strict):
+    samples: str
+    velocity: tuple[float, float] | None = None
+    distance_prior: str | None = None
+
+
+class _ModelFile(_Strict):
+    """What a model's TOML file may hold."""
+
+    model: str | None = None
+    description: str | None = None
+    priors: dict[str, Any] = {}
+    mass_features: tuple[str, ...] = Field(("mass",), min_length=1)
+    spins_follow_mass_features: bool = False
+    derived: tuple[str, ...] = ()
+    event_averages: tuple[str, ...] = ()
+    split_h0: bool = False
+    own_h0: str | list[str] = []
+    evolving_peak: bool = False
+    free: str | list[str] = []
+    fix: dict[str, float] = {}
+    guard: str | None = None
+    max_variance: float | None = None
+    bright_sirens: list[_Siren] = []
+    siren_h0: str | None = None
+
+
+def list_models() -> dict[str, str]:
+    """The built-in models, each with one line about it."""
+    return {path.stem: read_toml(path)["description"] for path in sorted(STAN_DIR.glob("*.toml"))}
+
+
+def load_model(model: ModelLike, **options: Unpack[ModelOptions]) -> Model:
+    """A built-in model by name, or one from a `.stan` or `.toml` file, with `options` applied."""
+    if not isinstance(model, Model):
+        model = _load(_locate(str(model), Path()), ())
+    return with_options(model, **options)
+
+
+def _locate(name: str, folder: Path) -> Path:
+    if Path(name).suffix.lower() in (".stan", ".toml"):
+        if not (folder / name).is_file():
+            raise PysirenError(f"There is no model file {folder / name}.")
+        return folder / name
+    if name.lower() not in list_models():
+        raise unknown("model", name, list_models())
+    return STAN_DIR / f"{name.lower()}.toml"
+
+
+def _load(path: Path, referrers: tuple[Path, ...]) -> Model:
+    if path.resolve() in referrers:
+        raise PysirenError(f"{path} is built on itself.")
+    if path.suffix.lower() == ".stan":
+        return _from_program(path)
+    content = _read(path)
+    base = _locate(content.pop("model", f"{path.stem}.stan"), path.parent)
+    if base == path.with_suffix(".stan"):
+        return _from_program(base)
+    model = _load(base, (*referrers, path.resolve()))
+    with _blaming(path):
+        if misplaced := [key for key in PROGRAM_KEYS if key in content]:
+            raise PysirenError(f"{misplaced[0]} belongs in the file beside the Stan program.")
+        return _with_file_options(replace(model, name=path.stem), content, path.parent)
+
+
+def _from_program(main: Path) -> Model:
+    """Each Stan file brings the TOML file of the same name, and the main file's has the last word."""
+    sources, paths = read_sources(main)
+    parameters: dict[str, Parameter] = {}
+    content: dict[str, Any] = {}
+    for beside in filter(Path.is_file, (path.with_suffix(".toml") for path in paths)):
+        content |= _read(beside)
+        with _blaming(beside):
+            priors = content["priors"] = dict(content.get("priors", {}))
+            for name in [name for name in priors if name != "R0" and not name.startswith("H0_")]:
+                parameters |= _declare(name, priors.pop(name), parameters)
+    if "H0" not in parameters:
+        raise PysirenError(f"{main} is not a pysiren model. Start one with `pysiren new-model`.")
+
+    program = Program(sources, **{key: content.pop(key) for key in PROGRAM_KEYS if key in content})
+    unused = {name.split("[")[0] for name in parameters} - program.names - {"H0"}
+    if unused:
+        logger.warning(
+            "%s does not use %s: leaving that out.", main.name, ", ".join(sorted(unused))
+        )
+    used = {name: p for name, p in parameters.items() if name.split("[")[0] not in unused}
+    model = Model(main.stem, program, used, dict.fromkeys(program.features, "H0"))
+    with _blaming(main.with_suffix(".toml")):
+        return _with_file_options(model, content, main.parent)
+
+
+def _declare(name: str, line: object, known: Mapping[str, Parameter]) -> dict[str, Parameter]:
+    """The parameters that one line under [priors] adds or changes."""
+    if not re.fullmatch(r"[A-Za-z]\w*(\[\d+\])?", name, re.ASCII):
+        raise PysirenError(f"'{name}' cannot name a parameter: use letters, digits and '_'.")
+    entry = _Entry.model_validate(line) if isinstance(line, dict) else _short_entry(name, line)
+    changes: dict[str, Any] = {}
+    if entry.prior is not None:
+        changes |= {"prior": Prior.parse(name, entry.prior), "fixed": None}
+    if entry.fixed is not None:
+        changes["fixed"] = finite_number(name, entry.fixed)
+    if entry.limits is not None:
+        changes["limits"] = entry.limits
+    if entry.size:
+        names = [f"{name}[{i + 1}]" for i in range(entry.size)]
+    elif "[" in name and name not in known:
+        raise unknown("element", name, known)
+    else:
+        names = [each for each in known if each.startswith(f"{name}[")] or [name]
+    return {
+        each: replace(known[each], **changes) if each in known else Parameter(each, **changes)
+        for each in names
+    }
+
+
+def _short_entry(name: str, line: object) -> _Entry:
+    is_prior = isinstance(line, str) and re.search("[(/]", line)
+    return _Entry(prior=str(line)) if is_prior else _Entry(fixed=finite_number(name, line))
+
+
+def _with_file_options(model: Model, content: dict[str, Any], folder: Path) -> Model:
+    entries = {name: _short_entry(name, line) for name, line in content.get("priors", {}).items()}
+    options: Any = {key: content[key] for key in ModelOptions.__annotations__ if key in content}
+    options["priors"] = {name: e.prior for name, e in entries.items() if e.prior is not None}
+    options["fix"] = {name: e.fixed for name, e in entries.items() if e.prior is None}
+    options["fix"] |= content.get("fix", {})
+    options["bright_sirens"] = [
+        bright_siren(siren.pop("samples"), folder=folder, **siren)
+        for siren in content.get("bright_sirens", [])
+    ]
+    return with_options(model, **options)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    content = {key.lower().replace("-", "_"): value for key, value in read_toml(path).items()}
+    with _blaming(path):
+        for key in content:
+            if key not in _ModelFile.model_fields:
+                raise unknown("setting", key, _ModelFile.model_fields)
+        return _ModelFile.model_validate(content).model_dump(exclude_unset=True)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise PysirenError(f"{path}: {where}: {first['msg']}.") from None
+    except PysirenError as error:
+        raise PysirenError(f"{path}: {error}") from None

@@ -1,0 +1,69 @@
+"""A model: a Stan program with its priors and options."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+
+import numpy as np
+from pydantic import TypeAdapter
+from scipy.special import ndtr
+
+from pysiren.models.guard import Guard
+from pysiren.models.priors import Parameter
+from pysiren.models.program import Program
+from pysiren.models.sirens import BrightSiren
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """Everything but the catalog that defines a posterior. `load_model` makes one."""
+
+    name: str
+    program: Program
+    parameters: Mapping[str, Parameter]  # the elements of a vector are `f[1]`, `f[2]`, ...
+    hubble: Mapping[str, str]  # for each feature of the population, the name of its H0
+    guard: Guard = field(default_factory=Guard)
+    max_rate: float | None = None  # top of a uniform prior on R0; None for the 1/R0 prior
+    bright_sirens: tuple[BrightSiren, ...] = ()
+    siren_h0: str | None = None  # needed only when there are several
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name} with {len(self.free)} free parameters>"
+
+    @cached_property
+    def free(self) -> list[str]:
+        """The names of the parameters that are sampled."""
+        return [name for name, parameter in self.parameters.items() if parameter.fixed is None]
+
+    @property
+    def hubble_names(self) -> list[str]:
+        """The names of the distinct Hubble constants."""
+        return list(dict.fromkeys(self.hubble.values()))
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """For each variable in the Stan program, the parameter that supplies it."""
+        return {
+            "H0_mass": self.hubble[self.program.mass_features[0]],
+            **{f"H0_{feature}": name for feature, name in self.hubble.items()},
+            **{name: name for name in self.parameters if name not in self.hubble_names},
+        }
+
+    def values_at(self, coordinates: np.ndarray) -> np.ndarray:
+        """All parameters, on the last axis, at the sampler's standard normal coordinates."""
+        values = np.empty((*coordinates.shape[:-1], len(self.parameters)))
+        for column, (name, parameter) in enumerate(self.parameters.items()):
+            if parameter.fixed is None:
+                x = coordinates[..., self.free.index(name)]
+                values[..., column] = parameter.distribution.ppf(ndtr(np.clip(x, -8, 8)))
+            else:
+                values[..., column] = parameter.fixed
+        return values
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Model":
+        return TypeAdapter(cls).validate_python(json.loads(text))

@@ -1,0 +1,1 @@
+def bright_siren(*a, **k): raise NotImplementedError
