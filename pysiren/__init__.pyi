@@ -11,3 +11,13 @@ from .gwpopulation_input import from_gwpopulation as from_gwpopulation
 from .preparation import prepare as prepare
 from .simulation.catalogs import simulate as simulate
 from .simulation.demonstration import demo as demo
+from .exporting import export as export
+from .inference.evidences import Evidence as Evidence
+from .inference.evidences import compare as compare
+from .inference.evidences import evidence as evidence
+from .inference.fitting import fit as fit
+from .models.scaffold import new_model as new_model
+from .models.siren_files import bright_siren as bright_siren
+from .result import Fit as Fit
+from .result import load_fit as load_fit
+from .result import summary as summary

@@ -69,6 +69,8 @@ def assemble(
             len(left_out),
             names,
         )
+    if spinless := [c.name for c, samples in kept if not samples.keys() & set(SPINS)]:
+        logger.warning("No complete spins, so no spin model, for: %s.", ", ".join(spinless))
     events = {
         "n_samples": [samples.sizes["sample"] for _, samples in kept],
         "far": [candidate.far for candidate, _ in kept],

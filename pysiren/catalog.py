@@ -147,8 +147,8 @@ class Catalog:
         ]
         return "\n".join(lines)
 
-    def save(self, path: PathLike, overwrite: bool = False) -> None:
-        """Write the catalog as one netCDF file."""
+    def to_tree(self) -> xr.DataTree:
+        """The catalog as it is stored, on its own or inside a fit."""
         header = {
             "kind": _KIND,
             "format_version": FORMAT_VERSION,
@@ -160,18 +160,12 @@ class Catalog:
             },
         }
         groups = {name: getattr(self, name) for name in _GROUPS}
-        tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=header), **groups})
-        with atomic_output(path, overwrite) as scratch:
-            tree.to_netcdf(scratch, engine="h5netcdf")
+        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=header), **groups})
 
-
-def load_catalog(path: PathLike) -> Catalog:
-    """Read a catalog written by `Catalog.save`."""
-    if not Path(path).is_file():
-        raise PysirenError(f"There is no catalog file {path}.")
-    try:
-        with xr.open_dataset(path, engine="h5netcdf", phony_dims="access") as root:
-            header = root.attrs
+    @classmethod
+    def from_tree(cls, tree: xr.DataTree) -> "Catalog":
+        """The inverse of `to_tree`."""
+        header = tree.attrs
         if str(header.get("kind")) != _KIND:
             raise PysirenError("not a pysiren catalog. Make one with `pysiren prepare` or `data`.")
         if header["format_version"] > FORMAT_VERSION:
@@ -179,10 +173,8 @@ def load_catalog(path: PathLike) -> Catalog:
                 f"the catalog has format {header['format_version']}, but this pysiren reads "
                 f"formats up to {FORMAT_VERSION}. Upgrade pysiren."
             )
-        events, samples, injections = (
-            xr.load_dataset(path, engine="h5netcdf", group=name) for name in _GROUPS
-        )
-        return Catalog(
+        events, samples, injections = (tree.children[name].to_dataset().load() for name in _GROUPS)
+        return cls(
             events,
             samples,
             injections,
@@ -191,6 +183,20 @@ def load_catalog(path: PathLike) -> Catalog:
             threshold=header["threshold"],
             **{name: json.loads(header[name]) for name in _JSON_FIELDS},
         )
+
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write the catalog as one netCDF file."""
+        with atomic_output(path, overwrite) as scratch:
+            self.to_tree().to_netcdf(scratch, engine="h5netcdf")
+
+
+def load_catalog(path: PathLike) -> Catalog:
+    """Read a catalog written by `Catalog.save`."""
+    if not Path(path).is_file():
+        raise PysirenError(f"There is no catalog file {path}.")
+    try:
+        with xr.open_datatree(path, engine="h5netcdf", phony_dims="access") as tree:
+            return Catalog.from_tree(tree)
     except PysirenError as error:
         raise PysirenError(f"{path}: {error}") from None
     except (OSError, KeyError, ValueError, RuntimeError) as error:

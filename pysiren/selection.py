@@ -61,6 +61,8 @@ def _listed(events: EventList) -> pd.DataFrame:
         if "name" not in columns:
             raise PysirenError("missing column 'name'.")
         names = pd.Index([canonical(str(name)) for name in table[columns.pop("name")]])
+        if "" in names:
+            raise PysirenError(f"row {list(names).index('') + 1} has no name.")
         if names.has_duplicates:
             raise PysirenError(f"{names[names.duplicated()][0]} is listed twice.")
         values = pd.DataFrame({k: numeric_column(table, c) for k, c in columns.items()}, names)

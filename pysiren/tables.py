@@ -4,12 +4,13 @@ import csv
 import gzip
 import re
 import tomllib
+import warnings
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, TextIO
@@ -22,7 +23,7 @@ from pysiren.files import PathLike
 from pysiren.numerals import as_numbers, is_number
 
 MAX_LINE = 1_000_000  # characters, for a line of a table and for a whole TOML file
-_HEAD = 500  # the header is looked for among this many lines that are not blank
+_HEAD = 500  # the header is looked for among at most this many lines that are not blank
 _CHUNK = 20_000
 _WHITESPACE = " "
 _SEPARATORS = ("\t", ";", "|", ",", _WHITESPACE)
@@ -46,26 +47,27 @@ def read_table(
 
     Title lines, comments and blank rows are passed over. A column of numbers becomes floats, with
     NaN for empty cells; any other, and any whose lower-case name is in `text`, stays text.
-    `columns` picks by name the columns to keep. The index holds each row's line in the file.
+    `columns` picks by name the columns to keep.
     """
     with _text_file(path) as file:
-        lines = _lines(file)
-        head = list(islice(lines, _HEAD))
-        header = _find_header(head)
+        header = _find_header(_head(_lines(file)))
         wanted = [
             (i, name) for i, name in enumerate(header.names) if name and (columns or bool)(name)
         ]
         counts = Counter(name for _, name in wanted)
         if repeated := [name for name, count in counts.items() if count > 1]:
             raise PysirenError(f"the column '{repeated[0]}' appears more than once.")
-        numbers, cells = _collect(_rows(chain(head, lines), header), wanted)
-        if not numbers.size:
+        as_text = {name for name in counts if name.lower() in text}
+        file.seek(0)
+        if not as_text and (table := _plain_numbers(file, header, wanted)) is not None:
+            return table
+        file.seek(0)
+        lines, cells = _collect(_rows(_lines(file), header), wanted)
+        if not lines.size:
             raise PysirenError("the table has a header but no rows.")
-        converted = as_numbers({k: v for k, v in cells.items() if k.lower() not in text}, numbers)
+        numbers = as_numbers({k: v for k, v in cells.items() if k not in as_text}, lines)
     return pd.DataFrame(
-        {k: converted[k] if k in converted else v.astype(object) for k, v in cells.items()},
-        index=pd.Index(numbers, name="line"),
-        copy=False,
+        {k: numbers[k] if k in numbers else v.astype(object) for k, v in cells.items()}, copy=False
     )
 
 
@@ -74,12 +76,10 @@ def numeric_column(table: pd.DataFrame, name: str) -> np.ndarray:
     try:
         return table[name].to_numpy(dtype=float)
     except (ValueError, TypeError):
-        cells = table[name].astype(str)
-        row = next((row for row, cell in cells.items() if cell and not is_number(cell)), None)
-        row = cells.index[0] if row is None else row
+        cells = [str(cell) for cell in table[name]]
+        row = next((row for row, cell in enumerate(cells) if cell and not is_number(cell)), 0)
         raise PysirenError(
-            f"column '{name}' must hold numbers, but has '{cells[row]}' in "
-            f"{table.index.name or 'row'} {row}."
+            f"column '{name}' must hold numbers, but has '{cells[row]}' in row {row + 1}."
         ) from None
 
 
@@ -148,6 +148,17 @@ def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
+def _head(lines: Iterator[_Line]) -> list[_Line]:
+    """The lines among which to look for the header: enough to hold a few dozen rows."""
+    head, rows = [], 0
+    for number, line in islice(lines, _HEAD):
+        head.append((number, line))
+        rows += line.lstrip(" -")[:1].isdigit()
+        if rows == 30:
+            break
+    return head
+
+
 def _find_header(head: list[_Line]) -> _Header:
     """The line of names, and the separator, that account for the most cells below them."""
     comments = [_COMMENT.match(line) for _, line in head]
@@ -188,6 +199,24 @@ def _check_titles(lines: list[_Line], header: _Header) -> None:
                 f"line {number} looks like part of the table, but line {header.line} looks like "
                 "its header. Keep one line of names, and start titles and units with #."
             )
+
+
+def _plain_numbers(
+    file: TextIO, header: _Header, wanted: list[tuple[int, str]]
+) -> pd.DataFrame | None:
+    """The quick way, for a body of full rows of numbers; None for any other."""
+    # The first column is parsed even if unwanted, so that a comment cannot pass for a row.
+    parsed = {0, *(i for i, _ in wanted)}
+    layout = [(str(i), float if i in parsed else "U1") for i in range(len(header.names))]
+    delimiter = None if header.separator == _WHITESPACE else header.separator
+    try:
+        with warnings.catch_warnings(action="error"):
+            rows = np.loadtxt(
+                file, layout, None, delimiter, skiprows=header.line, quotechar='"', ndmin=1
+            )
+    except (ValueError, UserWarning):
+        return None
+    return pd.DataFrame({name: rows[str(i)] for i, name in wanted}, copy=False)
 
 
 def _rows(lines: Iterable[_Line], header: _Header) -> Iterator[tuple[int, list[str]]]:

@@ -186,7 +186,7 @@ def bilby_json(path, **columns):
         (
             "csv",
             lambda p: s.write_table(p, SAMPLES.assign(mass_2="30 Msun")),
-            "'30 Msun' in line 2",
+            "'30 Msun' in row 1",
         ),
         ("csv", lambda p: s.write_table(p, SAMPLES.assign(luminosity_distance=0.4)), "in Mpc"),
         ("csv", lambda p: s.write_table(p, SAMPLES.assign(MASS_1=1)), "more than once"),

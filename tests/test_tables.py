@@ -58,12 +58,13 @@ def test_text_stays_text(saved):
 
 
 def test_a_spreadsheet_error_is_no_comment(saved):
-    with pytest.raises(PysirenError, match=r"'#DIV/0!' in line 3"):
+    with pytest.raises(PysirenError, match=r"'#DIV/0!' in row 2"):
         numeric_column(read_table(saved("x,y\n1,2\n#DIV/0!,3\n")), "x")
 
 
-def test_long_gzipped_table_with_chosen_columns(saved):
-    content = "a b c\n" + "".join(f"{i} x {i / 7!r}\n" for i in range(45_000))
+@pytest.mark.parametrize("ending", ["", "#1 x 2\n"])
+def test_long_gzipped_table_with_chosen_columns(saved, ending):
+    content = "a b c\n" + "".join(f"{i} x {i / 7!r}\n" for i in range(45_000)) + ending
     table = read_table(saved(gzip.compress(content.encode()), "t.gz"), columns=lambda n: n != "b")
     assert table.to_dict("list") == {"a": [*range(45_000)], "c": [i / 7 for i in range(45_000)]}
 

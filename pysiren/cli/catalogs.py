@@ -1,4 +1,4 @@
-"""The commands that make and show catalogs."""
+"""The commands that bring data in and out."""
 
 import argparse
 import re
@@ -48,6 +48,10 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "events", _events)
     parser.add_argument("catalog", type=Path, metavar="CATALOG")
 
+    parser = add_command(commands, "export", _export)
+    parser.add_argument("fit", type=Path, metavar="FIT")
+    add_output(parser, "draws.csv|popsummary.h5")
+
 
 def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     add_output(parser, "catalog.nc")
@@ -81,6 +85,11 @@ def _prepare(args: argparse.Namespace) -> None:
 def _events(args: argparse.Namespace) -> None:
     """Show a catalog's events, their priors and its threshold."""
     print(pysiren.load_catalog(args.catalog).describe())
+
+
+def _export(args: argparse.Namespace) -> None:
+    """Write a fit's draws as CSV or as popsummary HDF5, by the output's ending."""
+    pysiren.export(args.fit, args.output, args.overwrite)
 
 
 def _save(catalog: "pysiren.Catalog", args: argparse.Namespace) -> None:

@@ -179,7 +179,7 @@ def _table_spins(offered: dict[str, str]) -> tuple[str, ...]:
 
 def _far(name: str, values: np.ndarray) -> np.ndarray:
     """A false-alarm rate per year. A search that gives none, or a placeholder, has missed."""
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", over="ignore"):
         rates = 1 / values if "ifar" in name.split("_") else values
     return np.where((rates >= 0) & (values >= 0), rates, np.inf)
 
