@@ -28,7 +28,8 @@ def export(fit: Fit | PathLike, path: PathLike, overwrite: bool = False) -> None
     fit = as_fit(fit)
     names = dict.fromkeys([*fit.names, *fit.model.parameters])
     columns = {name: fit.draws(name) for name in names}
-    columns |= {ours: fit.tree["sample_stats"][name].values for ours, name in _STATISTICS.items()}
+    statistics = fit.tree.children["sample_stats"].to_dataset()
+    columns |= {ours: statistics[name].values for ours, name in _STATISTICS.items()}
     table = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
     with atomic_output(path, overwrite) as scratch:
         if suffix == ".csv":
@@ -44,15 +45,13 @@ def export(fit: Fit | PathLike, path: PathLike, overwrite: bool = False) -> None
 
 def _write_popsummary(fit: Fit, table: pd.DataFrame, path: Path) -> None:
     kinds = dict.fromkeys(fit.model.parameters, "fixed") | dict.fromkeys(fit.model.free, "sampled")
-    events = fit.tree["catalog/events"]
     result = PopulationResult(
         str(path),
         hyperparameters=list(table),
         hyperparameter_descriptions=[kinds.get(name, "derived") for name in table],
         references=[f"pysiren {version('pysiren-gw')}"],
         model_names=[fit.model.name],
-        events=events["event"].values.tolist(),
-        event_waveforms=events["label"].values.tolist() if "label" in events else None,
+        events=fit.tree.children["events"].to_dataset()["event"].values.tolist(),
         verbose=False,
     )
     result.set_metadata("converged", fit.converged)

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import re
 import tomllib
 import warnings
@@ -104,7 +105,7 @@ def _text_file(path: PathLike) -> Iterator[TextIO]:
     opener: Any = gzip.open if Path(path).suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
-            yield file
+            yield file if file.seekable() else io.StringIO(file.read())  # a pipe
     except UnicodeDecodeError:
         raise PysirenError(f"{path} is not UTF-8 text. Save it as UTF-8 (or CSV UTF-8).") from None
     except (OSError, EOFError, zlib.error, csv.Error) as error:

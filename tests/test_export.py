@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-import synthetic as s
 import xarray as xr
 from popsummary.popresult import PopulationResult
 
@@ -26,10 +25,9 @@ def made_up_fit(problems=()):
             "/": xr.Dataset(attrs=header | {"problems": json.dumps(problems)}),
             "posterior": by_draw([*model.free, "R0"]),
             "sample_stats": by_draw(["total_log_likelihood", "variance"]),
+            "events": xr.Dataset(coords={"event": ["GW210101", "ü"]}),
         }
     )
-    events = {"GW210101": s.event(0)[0], "ü": s.event(1)[0]}
-    tree["catalog"] = pysiren.prepare(events, s.plain_table(), distance_prior="euclidean").to_tree()
     return Fit(tree)
 
 

@@ -144,6 +144,18 @@ def test_all_event_formats_in_one_catalog(tmp_path):
     assert_same_likelihood(catalog, s.by_hand(samples))
 
 
+@pytest.mark.study
+@pytest.mark.parametrize("name", INJECTION_WRITERS)
+def test_stan_agrees_on_all_formats(name, tmp_path):
+    samples, paths = zip(
+        *(w(tmp_path, i) for i, w in enumerate(EVENT_WRITERS.values())), strict=True
+    )
+    catalog = pysiren.prepare(paths, INJECTION_WRITERS[name](tmp_path), distance_prior="euclidean")
+    at = POINTS["spin-transition"] | {"H0": [45.0, 110.0]}
+    values = [pysiren.loglike(c, "spin-transition", at) for c in (catalog, s.by_hand(samples))]
+    np.testing.assert_allclose(*(v["log_likelihood"] for v in values), rtol=0, atol=1e-5)
+
+
 @pytest.mark.parametrize("name", ["pesummary.h5", "pesummary.json"])
 def test_files_written_by_pesummary(name):
     catalog = pysiren.prepare([FIXTURES / name], s.plain_table())

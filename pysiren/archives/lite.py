@@ -44,7 +44,12 @@ def lite_catalog(
         for path in paths.values():
             path.unlink()
     threshold = str(Threshold(**recipe["threshold"]))
-    return replace(catalog, threshold=threshold, coverage=recipe["coverage"])
+    provenance = {
+        **catalog.provenance,
+        "injections": f"{paths['o3'].name}, {paths['o1_o2'].name}",
+        "downloads": {file["path"]: file["checksum"] for file in recipe["files"].values()},
+    }
+    return replace(catalog, threshold=threshold, coverage=recipe["coverage"], provenance=provenance)
 
 
 def _checked_files(files: Mapping[str, Any], source: Path | None, store: Store) -> dict[str, Path]:

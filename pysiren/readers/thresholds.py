@@ -75,6 +75,8 @@ def found_rows(campaign: Campaign, asked: Threshold) -> tuple[NDArray[np.bool_],
             found &= ~(x["semianalytic_snr"] > 0)
         found |= x["semianalytic_snr"] > limit
         words += f" (semi-analytic injections: SNR > {limit:g})"
+    if threshold.far and _unsearched(campaign):
+        words += " (injections that went through no search: SNR alone)"
     if not found.any():
         raise PysirenError(f"no injection passes the threshold {threshold}.")
     if threshold.snr and campaign.optimal_snr:
@@ -85,13 +87,17 @@ def found_rows(campaign: Campaign, asked: Threshold) -> tuple[NDArray[np.bool_],
     return found, threshold, words
 
 
+def _unsearched(campaign: Campaign) -> bool:
+    """icarogw marks injections that went through no search with an infinite IFAR."""
+    return campaign.layout == "icarogw" and bool(np.any(campaign.fields["far"] == 0))
+
+
 def _check_followable(campaign: Campaign, threshold: Threshold) -> None:
     x = campaign.fields
     refusal = f"the injections cannot follow the cut {threshold}:"
     if threshold.snr and ("snr" not in x or np.isnan(x["snr"]).all()):
         raise PysirenError(f"{refusal} they have no SNR.")
-    # icarogw marks injections that went through no search with an infinite IFAR.
-    unsearched = campaign.layout == "icarogw" and np.any(x["far"] == 0)
+    unsearched = _unsearched(campaign)
     if threshold.far and ("far" not in x or (unsearched and not threshold.snr)):
         advice = " Cut on SNR with --snr." * ("snr" in x)
         raise PysirenError(f"{refusal} they have no false-alarm rates.{advice}")
