@@ -35,3 +35,9 @@ def siren_distance(
     curve = CubicSpline(np.log(table_z), log_distance + np.log(propagation), bc_type="natural")
     distance = universe(H0, 0).hubble_distance.to_value("Mpc") * np.exp(curve(np.log(z)))
     return distance, distance / z * curve(np.log(z), 1)
+
+
+def expansion_rate(z: np.ndarray, Om: np.ndarray, w0: np.ndarray, wa: np.ndarray) -> np.ndarray:
+    """E(z) = H(z)/H0 for arrays of cosmologies, which astropy takes only one at a time."""
+    dark_energy = (1 + z) ** (3 * (1 + w0 + wa)) * np.exp(-3 * wa * z / (1 + z))
+    return np.sqrt(Om * (1 + z) ** 3 + (1 - Om) * dark_energy)

@@ -8,18 +8,15 @@ import numpy as np
 import pandas as pd
 
 from pysiren.catalog import Catalog, load_catalog
-from pysiren.cosmology import siren_distance
-from pysiren.engine.compiled import compile_model
-from pysiren.engine.evaluate import Evaluator
 from pysiren.engine.inputs import FINEST
 from pysiren.engine.processes import workspace
-from pysiren.engine.samples import make_samples
 from pysiren.errors import PysirenError
 from pysiren.files import PathLike
 from pysiren.inference.likelihood import Likelihood
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
 from pysiren.models.options import ModelOptions
+from pysiren.population import rate_density
 from pysiren.tables import read_table
 
 Points = pd.DataFrame | Mapping[str, Any] | PathLike
@@ -55,32 +52,16 @@ def density(
     """
     model = load_model(model)
     values = parameter_values(model, parameters)
-    point = dict(zip(model.parameters, values[0], strict=True))
-    if len({point[name] for name in model.hubble_names}) > 1:
-        raise PysirenError("There is no single source frame while the Hubble constants differ.")
-    table = {name: np.asarray(sources[name], dtype=float) for name in sources}
-    if "chi_eff" not in table and "cos_tilt_2" in table:
-        aligned = sum(table[f"m{i}"] * table[f"a_{i}"] * table[f"cos_tilt_{i}"] for i in (1, 2))
-        table["chi_eff"] = aligned / (table["m1"] + table["m2"])
-    if missing := [c for c in ("m1", "m2", "z", *model.program.spin_columns) if c not in table]:
-        raise PysirenError(f"The sources lack the columns {', '.join(missing)}.")
-
-    stretch = 1 + table["z"]
-    distance, slope = siren_distance(table["z"], point[model.hubble_names[0]], point)
-    columns = {"m1_det": table["m1"] * stretch, "m2_det": table["m2"] * stretch}
-    columns |= {"distance": distance} | {c: table[c] for c in model.program.spin_columns}
-    jacobian = np.where(table["m2"] <= table["m1"], stretch**2 * slope, 0)
-    samples = make_samples(columns, np.zeros(len(stretch), dtype=int), jacobian)
     with workspace() as space:
-        evaluate = Evaluator(space, compile_model(model), model, samples, FINEST, weights=True)
-        return evaluate(values).weights[0]
+        return rate_density(space, model, values[0], sources)
 
 
 def parameter_values(model: Model, at: Points) -> np.ndarray:
     """A row for each point and a column for each of the model's parameters."""
     source = "The points"
     if isinstance(at, Mapping):
-        at = pd.DataFrame(dict(zip(at, np.broadcast_arrays(*map(np.atleast_1d, at.values())), strict=True)))
+        several = any(np.ndim(column) for column in at.values())
+        at = pd.DataFrame(at if several else [at])
     elif not isinstance(at, pd.DataFrame):
         source, at = f"The points in {at}", read_table(Path(at))
     if at.empty:

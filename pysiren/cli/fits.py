@@ -1,5 +1,113 @@
-from pysiren.cli.common import Commands
+"""The commands that fit models and read fits."""
+
+import argparse
+from pathlib import Path
+
+import pysiren
+from pysiren.cli.common import Commands, add_command, add_output
+from pysiren.cli.model_options import add_model, add_model_options, chosen_model
+from pysiren.files import check_output
+
+NOT_CONVERGED = 3
 
 
 def register(commands: Commands) -> None:
-    pass
+    parser = add_command(commands, "fit", _fit)
+    parser.add_argument("catalog", type=Path)
+    add_model(parser)
+    add_output(parser, "fit.nc")
+    parser.add_argument("--seed", type=int, help="the same seed gives the same fit")
+    parser.add_argument("--chains", type=int, default=argparse.SUPPRESS, help="default 4")
+    parser.add_argument(
+        "--max-draws", type=int, default=argparse.SUPPRESS, help="for each chain; default 10,000"
+    )
+    parser.add_argument("--no-compress", action="store_true", help="sample on all samples (slow)")
+    _add_cores(parser)
+
+    parser = add_command(commands, "loglike", _loglike)
+    parser.add_argument("catalog", type=Path)
+    add_model(parser)
+    parser.add_argument("--at", type=Path, required=True, metavar="points.csv")
+    _add_cores(parser)
+
+    parser = add_command(commands, "summary", _summary)
+    parser.add_argument("fit", type=Path)
+    parser.add_argument("--probability", type=float, default=0.9, help="of the intervals (0.9)")
+    parser.add_argument("--hdi", action="store_true", help="modes and narrowest intervals")
+
+    parser = add_command(commands, "compare", _compare)
+    parser.add_argument("fits", type=Path, nargs="+", metavar="fit")
+    parser.add_argument(
+        "--points", type=int, default=argparse.SUPPRESS, help="new evaluations for each fit (4,000)"
+    )
+    _add_cores(parser)
+
+    parser = add_command(commands, "models", _models)
+    parser.add_argument("model", nargs="?", help="show this model's parameters")
+    add_model_options(parser)
+
+    parser = add_command(commands, "new-model", _new_model)
+    parser.add_argument("name")
+    parser.add_argument("--like", required=True, metavar="MODEL", help="the model to start from")
+    parser.add_argument("--overwrite", action="store_true", help="replace existing files")
+
+
+def _add_cores(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--cores", type=int, help="use no more than this many (default: all)")
+
+
+def _given(args: argparse.Namespace, *names: str) -> dict[str, int]:
+    return {name: value for name, value in vars(args).items() if name in names}
+
+
+def _fit(args: argparse.Namespace) -> int:
+    """Infer H0 and the population from a catalog."""
+    check_output(args.output, args.overwrite)
+    fit = pysiren.fit(
+        args.catalog,
+        chosen_model(args),
+        compress=not args.no_compress,
+        **_given(args, "seed", "chains", "max_draws", "cores"),  # type: ignore[arg-type]
+    )
+    fit.save(args.output, args.overwrite)
+    print(fit.summary())
+    return 0 if fit.converged else NOT_CONVERGED
+
+
+def _loglike(args: argparse.Namespace) -> None:
+    """Print the exact ln L and its variance at given points, as CSV."""
+    table = pysiren.loglike(args.catalog, chosen_model(args), args.at, cores=args.cores)
+    print(table.to_csv(index=False, float_format="%.10g", na_rep="nan"), end="")
+
+
+def _summary(args: argparse.Namespace) -> None:
+    """Print a fit's result, and whether to trust it."""
+    print(pysiren.summary(args.fit, args.probability, args.hdi))
+
+
+def _compare(args: argparse.Namespace) -> None:
+    """Print each fit's evidence, and its Bayes factor over the first."""
+    table = pysiren.compare(args.fits, **_given(args, "points", "cores"))
+    table["converged"] = table["converged"].map({True: "yes", False: "NOT CONVERGED"})
+    print(table.to_string(float_format="{:.2f}".format, na_rep="too few draws"))
+
+
+def _models(args: argparse.Namespace) -> None:
+    """List the built-in models, or one model's parameters."""
+    rows: dict[str, object] = dict(pysiren.list_models())
+    if args.model:
+        model = chosen_model(args)
+        rows = {
+            **model.parameters,
+            "R0": f"uniform(0, {model.max_rate:g})" if model.max_rate else "1/R0",
+            "features": ", ".join(f"{feature} ({h0})" for feature, h0 in model.hubble.items()),
+            "guard": model.guard,
+        }
+    width = max(map(len, rows))
+    print("\n".join(f"{name:{width}}  {text}" for name, text in rows.items()))
+
+
+def _new_model(args: argparse.Namespace) -> None:
+    """Write a Stan file and its priors, to edit."""
+    stan, priors = pysiren.new_model(args.name, args.like, args.overwrite)
+    print(f"Wrote {stan} and {priors}. Edit them, then fit with --model {stan}.")

@@ -34,21 +34,26 @@ class Executable:
     """A compiled program, and the compiler's report on the memory layout of its vectors."""
 
     path: Path
+    cmdstan_version: str
     layout_report: str
 
 
 def build(files: Mapping[str, str]) -> Executable:
     """Compile the first of `files`, which includes the others by name, unless that is done."""
     targets = {toolchain: _cache_path(files, toolchain) for toolchain in candidates()}
-    path = next((path for path in targets.values() if path.exists()), None)
-    if path is None:
-        *own, pinned = targets
+    used = next((toolchain for toolchain, path in targets.items() if path.exists()), None)
+    if used is None:
+        *own, used = targets
         try:
-            path = _compile(files, own[0], targets[own[0]]) if own else None
+            for toolchain in own:
+                _compile(files, toolchain, targets[toolchain])
+                used = toolchain
         except _BrokenToolchainError as error:
             logger.warning("%s\nUsing pysiren's own CmdStan instead.", error)
-        path = path or _compile(files, pinned, targets[pinned])
-    return Executable(path, path.with_suffix(".layout").read_text())
+        if not targets[used].exists():
+            _compile(files, used, targets[used])
+    path = targets[used]
+    return Executable(path, used.version, path.with_suffix(".layout").read_text())
 
 
 def _cache_path(files: Mapping[str, str], toolchain: Toolchain) -> Path:
@@ -56,12 +61,12 @@ def _cache_path(files: Mapping[str, str], toolchain: Toolchain) -> Path:
     return cache_dir() / "models" / hashlib.sha256(key.encode()).hexdigest()[:24]
 
 
-def _compile(files: Mapping[str, str], toolchain: Toolchain, target: Path) -> Path:
+def _compile(files: Mapping[str, str], toolchain: Toolchain, target: Path) -> None:
     install(toolchain)
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(target.with_suffix(".lock")), _folder_without_spaces() as scratch:
         if target.exists():  # another process built it while this one waited
-            return target
+            return
         folder = Path(scratch)
         with stopping_children(folder):
             report = translate(files, toolchain, folder)
@@ -74,7 +79,6 @@ def _compile(files: Mapping[str, str], toolchain: Toolchain, target: Path) -> Pa
         target.with_suffix(".layout").write_text(report)
         with atomic_output(target) as staged:
             shutil.copy(folder / "model", staged)
-    return target
 
 
 def translate(files: Mapping[str, str], toolchain: Toolchain, folder: Path) -> str:

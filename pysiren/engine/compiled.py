@@ -1,14 +1,11 @@
 """A model's executable: the names that its priors supply, and advice on the compiler's messages."""
 
-import logging
 import re
 from itertools import groupby
 from pathlib import Path
 
-from pysiren.engine.build import StanError, build
+from pysiren.engine.build import Executable, StanError, build
 from pysiren.models.model import Model
-
-logger = logging.getLogger(__name__)
 
 _CAUSES = {
     r"Function '(\w+)'": r"the function \1() has no fast form",
@@ -17,15 +14,12 @@ _CAUSES = {
 }
 
 
-def compile_model(model: Model) -> Path:
-    """The path of the executable, compiled now unless it is in the cache."""
+def compile_model(model: Model) -> Executable:
+    """The model's executable, compiled now unless it is in the cache."""
     try:
-        executable = build(stan_files(model))
+        return build(stan_files(model))
     except StanError as error:
         raise StanError(f"{error}{_advice(str(error), model)}") from None
-    for line in slow_lines(model, executable.layout_report):
-        logger.warning("%s. The answer is unchanged, but the fit is slower.", line)
-    return executable.path
 
 
 def stan_files(model: Model) -> dict[str, str]:

@@ -34,7 +34,7 @@ class Resolution:
         return Resolution(*(value / factor for value in vars(self).values()))
 
 
-SOFT = Resolution(softness=0.02, mass=0.015, distance=0.1, redshift=0.2)
+SOFT = Resolution(softness=0.02, mass=0.0125, distance=0.1, redshift=0.2)
 # Between nodes a table is a straight line, so an edge is a ramp one cell wide.
 EXACT = Resolution(softness=1e-12, mass=1e-3, distance=0.015, redshift=0.02)
 FINEST = Resolution(softness=1e-12, mass=5e-5, distance=0.002, redshift=0.004)

@@ -40,6 +40,19 @@ class Draws:
     coordinates: np.ndarray
     log_target: np.ndarray  # the sampler's stand-in for the exact target, without the prior
     statistics: dict[str, np.ndarray]
+    gradients: int  # warm-up included
+
+    @property
+    def step_size(self) -> float:
+        return float(np.median(self.statistics["step_size"][:, -1]))
+
+    def followed_by(self, later: "Draws") -> "Draws":
+        return Draws(
+            np.hstack([self.coordinates, later.coordinates]),
+            np.hstack([self.log_target, later.log_target]),
+            {key: np.hstack([old, later.statistics[key]]) for key, old in self.statistics.items()},
+            self.gradients + later.gradients,
+        )
 
 
 def run_nuts(
@@ -101,7 +114,8 @@ def run_nuts(
 
     method = fit.method_variables()
     statistics = {new: method[old][-draws:].T for old, new in _STATISTICS.items()}
-    return Draws(by_chain("coordinate"), by_chain("log_target"), statistics)
+    gradients = int(method["n_leapfrog__"].sum())
+    return Draws(by_chain("coordinate"), by_chain("log_target"), statistics, gradients)
 
 
 def _count_rows(path: Path) -> int:

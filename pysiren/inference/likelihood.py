@@ -1,6 +1,7 @@
 """The exact likelihood: all samples, sharp edges."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -26,7 +27,8 @@ class Exact:
 
     values: np.ndarray  # (point, parameter)
     log_likelihood: np.ndarray  # bright sirens included; no guard
-    log_target: np.ndarray  # with the guard, the constraints and the prior on the rate
+    log_unguarded: np.ndarray  # with the constraints and the prior on the rate
+    log_target: np.ndarray  # and with the guard
     violation: np.ndarray  # positive where a constraint is broken
     variance: np.ndarray
     guard_load: np.ndarray
@@ -56,15 +58,20 @@ class Likelihood:
         self.drawn = samples_drawn(catalog)
         events = len(catalog.names)
         self.powers = np.append(np.ones(events), -events)  # of each group's mean weight in L
-        self.executable = compile_model(model)
-        blocked, self.block_group = _in_blocks(self.samples)
-        self.block_sizes = np.diff(blocked.starts)
-        self._evaluate = self.evaluator(blocked, resolution)
+        self.executable = compile_model(model).path
+        self.resolution = resolution
+        self._blocked, self.block_group = _in_blocks(self.samples)
+        self._evaluate = self.evaluator(self._blocked)
 
-    def evaluator(
-        self, samples: Samples, resolution: Resolution = EXACT, weights: bool = False
-    ) -> Evaluator:
-        return Evaluator(self.space, self.executable, self.model, samples, resolution, weights)
+    def at_resolution(self, resolution: Resolution) -> Self:
+        """The same samples with other edges and grids."""
+        other = copy(self)
+        other.resolution = resolution
+        other._evaluate = other.evaluator(self._blocked)
+        return other
+
+    def evaluator(self, samples: Samples, weights: bool = False) -> Evaluator:
+        return Evaluator(self.space, self.executable, self.model, samples, self.resolution, weights)
 
     def __call__(
         self, values: np.ndarray, advance: Callable[[float], object] = lambda share: None
@@ -89,14 +96,17 @@ class Likelihood:
             neff = np.where(self.drawn > 1, 1 / inverse_neff, np.inf)
             neff[:, -1] = 1 / relative_variance[:, -1]
             load = self.model.guard.load(variance, neff[:, :-1], neff[:, -1])
-            log_target = log_likelihood + self.model.guard.log_factor(load)
+            load[~weighs_all] = np.inf
+            unguarded = log_likelihood.copy()
             if rate := self.model.max_rate:
                 expected = rate * self.catalog.observing_time * sums[:, -1]
-                log_target += np.log(gammainc(events + 1, expected) * events / expected)
+                unguarded += np.log(gammainc(events + 1, expected) * events / expected)
+            unguarded[~weighs_all | (blocks.violation > 0)] = -np.inf
             return Exact(
                 values=values,
                 log_likelihood=log_likelihood,
-                log_target=np.where(weighs_all & (blocks.violation == 0), log_target, -np.inf),
+                log_unguarded=unguarded,
+                log_target=unguarded + self.model.guard.log_factor(load),
                 violation=blocks.violation,
                 variance=variance,
                 guard_load=load,

@@ -36,6 +36,12 @@ class Guard:
             return self.kind
         return f"{self.kind}, at V = {self.max_variance:g}"
 
+    def moved(self, factor: float) -> str:
+        """A name for this guard with its threshold on the load multiplied by `factor`."""
+        if self.kind == "effective-samples":
+            return f"counts × {1 / factor:g}"
+        return f"V = {factor * self.max_variance:g}"
+
     def load(
         self, variance: np.ndarray, event_neff: np.ndarray, injection_neff: np.ndarray
     ) -> np.ndarray:

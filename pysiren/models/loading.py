@@ -165,10 +165,14 @@ def _with_file_options(model: Model, content: dict[str, Any], folder: Path) -> M
     options["fix"] = {name: e.fixed for name, e in entries.items() if e.prior is None}
     options["fix"] |= content.get("fix", {})
     options["bright_sirens"] = [
-        bright_siren(siren.pop("samples"), folder=folder, **siren)
+        bright_siren(_beside(folder, siren.pop("samples")), **siren)
         for siren in content.get("bright_sirens", [])
     ]
     return with_options(model, **options)
+
+
+def _beside(folder: Path, samples: str) -> Path | str:
+    return samples if samples.upper() == "GW170817" else folder / samples
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -27,7 +27,9 @@ vector smooth_step(vector x) {
 vector taper(vector m, real m_min, real delta, real softness) {
   real width = hypot(delta, 6 * softness * m_min);
   vector[rows(m)] x = (m - rep_vector(m_min + (delta - width) / 2, rows(m))) / width;
-  return smooth_step(x);
+  // A faint tail lets the sampler slide back from where the taper leaves an event no weight.
+  vector[rows(m)] faint = inv_logit((m - rep_vector(m_min, rows(m))) / abs(softness * m_min));
+  return (smooth_step(x) + square(softness) * faint) / (1 + square(softness));
 }
 
 /** S(m_max - m, delta): the mirror image of taper(). */
@@ -37,7 +39,7 @@ vector upper_taper(vector m, real m_max, real delta, real softness) {
 
 /** The uniform density on [-half_width, half_width], for a quantity of order 1 such as a spin. */
 vector centred_uniform(vector x, real half_width, real softness) {
-  real blur = 2.5 * softness;
+  real blur = 1.25 * softness;
   return inv_logit(rep_vector(half_width / blur, rows(x)) - abs(x) / blur)
          / (2 * blur * log1p_exp(half_width / blur));
 }
@@ -47,7 +49,7 @@ vector centred_uniform(vector x, real half_width, real softness) {
  * data barely constrain a width: a spike that can sit anywhere forces the sampler to crawl.
  */
 real blurred(real sigma, real softness) {
-  return hypot(sigma, 3 * softness);
+  return hypot(sigma, 2.5 * softness);
 }
 
 /** `second` where `share` is 1, `first` where it is 0, and their mixture in between. */

@@ -29,9 +29,14 @@ vector broken_power_law(vector m, real slope_1, real slope_2, real m_break, real
          .* above(m, low, softness) .* below(m, high, softness) * (low < high ? inv(total) : 0.0);
 }
 
-/** N(m | mu, sigma), normalised above m_min. The sampler sees it at least as wide as a cell. */
+/** The width of a peak at `mu`. The sampler sees none narrower than its grid can hold. */
+real peak_width(real mu, real sigma, real softness) {
+  return hypot(sigma, 0.5 * softness * mu);
+}
+
+/** N(m | mu, sigma), normalised above m_min. */
 vector gaussian_peak(vector m, real mu, real sigma, real m_min, real softness) {
-  real width = hypot(sigma, 0.3 * softness * mu);
+  real width = peak_width(mu, sigma, softness);
   real cut = (m_min - mu) / width;
   vector[rows(m)] height = (m - rep_vector(m_min, rows(m))) / width;
   vector[rows(m)] cuts = rep_vector(cut, rows(m));

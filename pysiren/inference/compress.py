@@ -1,0 +1,154 @@
+"""Choosing a small weighted subset of the samples that reproduces their sums near the posterior."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pysiren.engine.evaluate import Evaluator
+from pysiren.engine.samples import Samples
+from pysiren.inference.likelihood import Exact, Likelihood
+
+COMPONENTS = 6
+RIDGE = 1e-4
+# The sampler may always go where compression adds no more than this to the variance of ln L.
+MIN_ALLOWANCE = 2.0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make one subset."""
+
+    size: float  # 1 keeps 80 samples an event, and 43 injections for each event
+    guides: int  # every sample's weight is read at this many points, to decide which to keep
+    matched: int  # the subset's sums are made to match the full ones at this many points
+    allowance: float  # the sampler stops where the subset is this many times noisier than usual
+    spread: float = 0.05  # the share of the subset that is drawn evenly, ignoring the guides
+
+    def counts(self, events: int) -> list[int]:
+        """How many samples to keep for each event, and then how many injections."""
+        return [round(80 * self.size)] * events + [round(max(43 * events, 1500) * self.size)]
+
+
+class Compressor:
+    """Makes subsets of a likelihood's samples. Give it soft edges: steps do not compress well."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self._likelihood = likelihood
+
+    @cached_property
+    def _weigh(self) -> Evaluator:
+        return self._likelihood.evaluator(self._likelihood.samples, weights=True)
+
+    def __call__(self, region: Exact, recipe: Recipe, rng: np.random.Generator) -> Samples:
+        """A subset drawn without bias, and then calibrated to be nearly exact around `region`."""
+        everything = self._likelihood.samples
+        sizes = np.diff(everything.starts)
+        counts = recipe.counts(len(sizes) - 1)
+        if np.minimum(sizes, counts).sum() > 0.7 * len(everything):
+            return everything
+        region = region[rng.permutation(len(region.values))[: max(recipe.guides, recipe.matched)]]
+
+        guide_weights = self._weigh(region.values[: recipe.guides]).weights
+        by_group = np.split(guide_weights, everything.starts[1:-1], axis=1)
+        chosen = [
+            select(weights, count, recipe.spread, rng)
+            for weights, count in zip(by_group, counts, strict=True)
+        ]
+        rows = [start + kept for start, (kept, _) in zip(everything.starts, chosen, strict=False)]
+        subset = everything.take(np.concatenate(rows))
+        multiplicity = 1 / np.concatenate([chance for _, chance in chosen])
+
+        weights = self._likelihood.evaluator(subset, weights=True)(region.values).weights
+        shares = weights / region.sums[:, subset.group]
+        for_sums, for_squares = multiplicity.copy(), multiplicity.copy()
+        for group, kept in enumerate(map(slice, subset.starts[:-1], subset.starts[1:])):
+            if recipe.matched and counts[group] < sizes[group]:
+                squares = weights[:, kept] ** 2 / region.squares[:, [group]]
+                for_sums[kept] = rake(shares[:, kept], multiplicity[kept])
+                for_squares[kept] = rake(squares, multiplicity[kept])
+
+        # The variance of a sum that is drawn with these chances (Horvitz & Thompson 1952).
+        noise = multiplicity * (multiplicity - 1)
+        powers = self._likelihood.powers[subset.group]
+        usual = np.median(shares**2 @ (noise * powers**2))
+        return replace(
+            subset,
+            factor=subset.factor * for_sums,
+            square_factor=subset.square_factor * for_squares,
+            noise_factor=subset.square_factor * noise / max(recipe.allowance * usual, MIN_ALLOWANCE),
+        )
+
+
+def select(
+    weights: np.ndarray, count: int, spread: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw `count` columns of `weights`, favouring heavy ones. Returns them and their chances."""
+    total = weights.shape[1]
+    if total <= count:
+        return np.arange(total), np.ones(total)
+    shares = weights / (weights.sum(axis=1, keepdims=True) + 1e-300)
+    importance = np.sqrt(np.mean(shares**2, axis=0))
+    chance = _capped((1 - spread) * importance / (importance.sum() + 1e-300) + spread / total, count)
+    # Even steps along an order in which neighbours respond alike cover every kind of sample.
+    response = (shares / (importance + 1e-300)).T
+    response -= np.average(response, axis=0, weights=chance)
+    axes = np.linalg.eigh((response.T * chance) @ response)[1][:, -COMPONENTS:]
+    order = _tree_order(response @ axes, chance, count)
+    steps = np.searchsorted(np.cumsum(chance[order]), rng.random() + np.arange(count))
+    rows = np.unique(order[np.minimum(steps, total - 1)])
+    return rows, chance[rows]
+
+
+def rake(shares: np.ndarray, multiplicity: np.ndarray) -> np.ndarray:
+    """Multiplicities near the given ones that bring each row of `shares` to a sum of 1.
+
+    Entropy calibration (Deville & Särndal 1992) keeps them positive, and a ridge stops them from
+    chasing what the subset cannot represent.
+    """
+    size = np.sqrt(np.mean(shares**2, axis=0)) + 1e-300
+    mass = multiplicity * size
+    scale = np.sqrt(len(shares))
+    left, strength, right = np.linalg.svd(shares / size / scale, full_matrices=False)
+    features, target = right.T * strength, left.sum(axis=0) / scale
+
+    def objective(dual: np.ndarray) -> float:
+        with np.errstate(over="ignore"):
+            return mass @ np.exp(features @ dual) - target @ dual + RIDGE * dual @ dual / 2
+
+    dual = np.zeros(len(strength))
+    for _ in range(30):
+        raked = mass * np.exp(features @ dual)
+        gradient = raked @ features - target + RIDGE * dual
+        hessian = (features.T * raked) @ features + RIDGE * np.eye(len(dual))
+        step = np.linalg.solve(hessian, gradient)
+        if gradient @ step < 1e-8:
+            break
+        while objective(dual - step) > objective(dual):
+            step /= 2
+        dual -= step
+    return multiplicity * np.exp(features @ dual)
+
+
+def _capped(preference: np.ndarray, count: int) -> np.ndarray:
+    """Chances in proportion to `preference` but at most 1, that sum to `count`."""
+    ranked = np.sort(preference)[::-1]
+    scales = (count - np.arange(count)) / np.cumsum(ranked[::-1])[::-1][:count]
+    return np.minimum(preference * scales[np.argmax(scales * ranked[:count] <= 1)], 1)
+
+
+def _tree_order(points: np.ndarray, mass: np.ndarray, leaves: int) -> np.ndarray:
+    """The order of a k-d tree that halves each cell's mass along its widest direction."""
+    order = np.arange(len(points))
+    cell = np.zeros(len(points), dtype=int)
+    for _ in range(int(np.ceil(np.log2(leaves))) + 1):
+        starts = np.flatnonzero(np.diff(cell, prepend=-1))
+        cell = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(cell)))
+        x, w = points[order], mass[order]
+        total = np.add.reduceat(w, starts)
+        first, second = (np.add.reduceat(w[:, None] * x**k, starts) for k in (1, 2))
+        widest = np.argmax(second - first**2 / total[:, None], axis=1)
+        order = order[np.lexsort((x[np.arange(len(x)), widest[cell]], cell))]
+        before = np.cumsum(mass[order]) - mass[order] / 2
+        cell = 2 * cell + (before > (np.cumsum(total) - total / 2)[cell])
+    return order

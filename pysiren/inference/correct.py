@@ -1,0 +1,51 @@
+"""Turning draws of the sampler's stand-in into draws of the exact posterior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy.special import softmax
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """Pareto-smoothed importance weights (Vehtari et al. 2024), by chain and draw."""
+
+    weights: np.ndarray  # they sum to 1
+    khat: float
+
+    @property
+    def efficiency(self) -> float:
+        """The effective number of draws, as a share of all."""
+        return 1 / (self.weights.size * np.sum(self.weights**2))
+
+    @property
+    def chain_imbalance(self) -> float:
+        """How far the chain whose mean weight differs most is from the rest, as a fraction."""
+        return np.max(np.abs(self.weights.sum(axis=1) * len(self.weights) - 1))
+
+    def resample(self, rng: np.random.Generator) -> np.ndarray:
+        """For each chain, the numbers of its equally weighted draws, in their original order."""
+        length = self.weights.shape[1]
+        picks = []
+        for total in np.cumsum(self.weights + 1e-300, axis=1):
+            steps = (rng.random() + np.arange(length)) / length * total[-1]
+            picks.append(np.searchsorted(total, steps))
+        return np.array(picks)
+
+
+def correct(log_ratio: np.ndarray) -> Correction:
+    """The weights for ln(exact / stand-in) at each draw. Its last axis is the draws."""
+    allowed = np.isfinite(log_ratio)
+    weights = np.zeros(log_ratio.shape)
+    if allowed.sum() < 30:
+        return Correction(softmax(np.where(allowed, log_ratio, -1e300)), np.inf)
+    ratios = log_ratio[allowed] - log_ratio[allowed].max()
+    if np.ptp(np.sort(ratios)[-max(len(ratios) // 50, 6) :]) < 1e-6:
+        # The largest weights are equal, so there is no tail to fit.
+        weights[allowed], khat = softmax(ratios), -np.inf
+    else:
+        with np.errstate(all="ignore"):
+            smoothed, khat = array_stats.psislw(-ratios)  # ArviZ takes the negative
+        weights[allowed] = softmax(smoothed)
+    return Correction(weights, float(np.nan_to_num(khat, nan=np.inf, posinf=np.inf, neginf=-1)))

@@ -1,0 +1,86 @@
+"""The rules that a fit must meet before it is called converged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from arviz_stats.base import array_stats
+
+from pysiren.engine.nuts import Draws
+from pysiren.inference.correct import Correction
+
+MAX_RHAT = 1.01
+MIN_ESS = 400
+MAX_KHAT = 0.7
+MAX_DIVERGENT = 0.01
+# Resampling each chain by itself is right only if the chains carry about the same weight.
+MAX_CHAIN_IMBALANCE = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """How well the chains mixed and how well the weights corrected them."""
+
+    table: xr.Dataset  # by parameter: r_hat, r_hat_raw (before resampling), ess_bulk, ess_tail
+    targets: Sequence[str]  # the parameters that need MIN_ESS
+    khat: float
+    efficiency: float
+    chain_imbalance: float
+    divergent: float
+
+    @property
+    def worst_rhat(self) -> tuple[str, float]:
+        rhat = np.fmax(self.table["r_hat"], self.table["r_hat_raw"]).fillna(np.inf).to_series()
+        return rhat.idxmax(), rhat.max()
+
+    @property
+    def least_ess(self) -> tuple[str, float]:
+        ess = np.fmin(self.table["ess_bulk"], self.table["ess_tail"]).fillna(0).to_series()
+        return ess[self.targets].idxmin(), ess[self.targets].min()
+
+    @property
+    def problems(self) -> list[str]:
+        """Each rule that is broken, with advice."""
+        (slowest, rhat), (scarcest, ess) = self.worst_rhat, self.least_ess
+        rules = {
+            f"R-hat of {slowest} is {rhat:.3f}, above {MAX_RHAT}. Raise --max-draws; if it stays "
+            "high, look at the chains for separate modes.": rhat <= MAX_RHAT,
+            f"{scarcest} has {ess:.0f} effective draws, under {MIN_ESS}. "
+            "Raise --max-draws.": ess >= MIN_ESS,
+            f"Pareto k-hat is {self.khat:.2f}, not under {MAX_KHAT}: a few draws carry the "
+            "correction. Raise --max-draws, or use --no-compress.": self.khat < MAX_KHAT,
+            f"{self.divergent:.1%} of the steps diverged, not under {MAX_DIVERGENT:.0%}. Raise "
+            "--max-draws, and write sharp edges with the helpers that soften them.": self.divergent
+            < MAX_DIVERGENT,
+            f"One chain's mean weight is {self.chain_imbalance:.0%} from the others'. "
+            "Raise --max-draws.": self.chain_imbalance <= MAX_CHAIN_IMBALANCE,
+        }
+        return [advice for advice, met in rules.items() if not met]
+
+
+def diagnose(
+    names: Sequence[str],
+    hubble_names: Sequence[str],
+    draws: Draws,
+    picks: np.ndarray,
+    correction: Correction,
+) -> Diagnostics:
+    """Judge the draws as they came, and as `picks` resamples them."""
+    before = np.moveaxis(draws.coordinates, -1, 0)
+    after = np.take_along_axis(before, picks[None], axis=-1)
+    with np.errstate(all="ignore"):
+        columns = {
+            "r_hat": array_stats.rhat(after),
+            "r_hat_raw": array_stats.rhat(before),
+            "ess_bulk": array_stats.ess(after),
+            "ess_tail": array_stats.ess(after, method="tail", prob=(0.05, 0.95)),
+        }
+    return Diagnostics(
+        xr.Dataset({k: ("parameter", v) for k, v in columns.items()}, {"parameter": list(names)}),
+        targets=[name for name in hubble_names if name in names] or list(names),
+        khat=correction.khat,
+        efficiency=correction.efficiency,
+        chain_imbalance=correction.chain_imbalance,
+        divergent=float(draws.statistics["diverging"].mean()),
+    )

@@ -1,0 +1,144 @@
+"""The evidence of a fit, and Bayes factors between fits."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.special import logsumexp
+
+from pysiren.engine.evaluate import Evaluator
+from pysiren.engine.inputs import SOFT
+from pysiren.engine.processes import workspace
+from pysiren.errors import PysirenError
+from pysiren.files import PathLike
+from pysiren.inference.bridge import Proposal, bridge
+from pysiren.inference.likelihood import Likelihood
+from pysiren.result import Fit, as_fit
+
+logger = logging.getLogger(__name__)
+
+POINTS = 4000
+# The guard's threshold is moved by these factors, where at least this many draws are effective.
+THRESHOLD_FACTORS = (0.25, 0.5, 2.0)
+_MIN_EFFECTIVE = 50
+_PRIOR_DRAWS = 20_000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """ln Z = ln ∫ L × guard × prior, up to a constant that depends only on the catalog."""
+
+    log_z: float
+    error: float
+    by_threshold: Mapping[float, float]  # ln Z with the guard's threshold times each key, or NaN
+
+
+def evidence(
+    fit: Fit | PathLike, *, points: int = POINTS, seed: int = 0, cores: int | None = None
+) -> Evidence:
+    """Bridge between the fit's draws and `points` new evaluations of the exact likelihood."""
+    fit = as_fit(fit)
+    if points < 100:
+        raise PysirenError(f"The evidence needs at least 100 points, not {points}.")
+    if not fit.converged:
+        logger.warning("The fit of %s has NOT CONVERGED: do not trust its evidence.", fit.model.name)
+    guard, rng = fit.model.guard, np.random.default_rng(seed)
+    final = fit.tree["raw_sample_stats"].to_dataset().isel(draw=fit.tree["sample_stats"]["raw_draw"].drop_vars("draw"))
+    x, load = final["coordinate"].values, final["guard_load"].values
+    # ln(L × prior) without the guard, which is positive at every draw.
+    unguarded = final["log_target"].values - guard.log_factor(load) + stats.norm.logpdf(x).sum(-1)
+
+    # A proposal fitted to the draws that it bridges would be biased, so each half serves the other.
+    first, second = np.array_split(np.arange(x.shape[1]), 2)
+    halves, moved = [], []
+    with workspace(cores) as space:
+        likelihood = Likelihood(space, fit.catalog, fit.model)
+        for fitted, used in ((first, second), (second, first)):
+            proposal = Proposal(x[:, fitted].reshape(-1, x.shape[-1]), rng)
+            new = proposal.draw(points // 2, rng)
+            exact = likelihood(fit.model.values_at(new))
+            prior = stats.norm.logpdf(new).sum(-1)
+            draws_proposal = proposal.log_density(x[:, used].reshape(-1, x.shape[-1]))
+            half = bridge(
+                (unguarded + guard.log_factor(load))[:, used],
+                draws_proposal.reshape(len(x), -1),
+                exact.log_target + prior,
+                proposal.log_density(new),
+            )
+            halves.append(half)
+            log_weights = np.append(unguarded[:, used], exact.log_unguarded + prior) - half.log_mixture
+            moved.append((log_weights - np.log(2), np.append(load[:, used], exact.guard_load)))
+        allowed = _allowed_share(likelihood, rng)
+
+    log_weights, loads = (np.concatenate(each) for each in zip(*moved, strict=True))
+    log_z = np.mean([half.log_z for half in halves]) - np.log(allowed)
+    variance = sum(half.error**2 for half in halves) / 4 + (1 - allowed) / (allowed * _PRIOR_DRAWS)
+
+    def with_threshold(factor: float) -> float:
+        """ln Z with the guard moved, by reweighting the draws and the new points together."""
+        now, then = (log_weights + guard.log_factor(loads / each) for each in (1, factor))
+        enough = np.isfinite(then).any() and 2 * logsumexp(then) - logsumexp(2 * then) > np.log(_MIN_EFFECTIVE)
+        return float(log_z + logsumexp(then) - logsumexp(now)) if enough else np.nan
+
+    by_threshold = {factor: with_threshold(factor) for factor in THRESHOLD_FACTORS}
+    return Evidence(float(log_z), float(np.sqrt(variance)), by_threshold)
+
+
+def _allowed_share(likelihood: Likelihood, rng: np.random.Generator) -> float:
+    """The share of the prior that meets the model's constraints."""
+    model = likelihood.model
+    values = model.values_at(rng.standard_normal((_PRIOR_DRAWS, len(model.free))))
+    evaluate = Evaluator(likelihood.space, likelihood.executable, model, likelihood.samples.take(slice(1)), SOFT)
+    return float(np.mean(evaluate(values).violation == 0))
+
+
+def compare(
+    fits: Iterable[Fit | PathLike], *, points: int = POINTS, cores: int | None = None
+) -> pd.DataFrame:
+    """ln Z of each fit and its ln B over the first, also with the guard's threshold moved."""
+    given = list(fits)
+    loaded = [as_fit(each) for each in given]
+    labels = [
+        f"{i + 1}: {fit.model.name}" if each is fit else str(Path(each))  # type: ignore[arg-type]
+        for i, (each, fit) in enumerate(zip(given, loaded, strict=True))
+    ]
+    if not loaded:
+        raise PysirenError("There are no fits to compare.")
+    for label, fit in zip(labels, loaded, strict=True):
+        for what, ours, theirs in zip(_SHARED, _shared(fit), _shared(loaded[0]), strict=True):
+            if ours != theirs:
+                raise PysirenError(
+                    f"{label} and {labels[0]} have different {what}, so their evidences cannot be "
+                    "compared. Fit both with the same."
+                )
+    found = [evidence(fit, points=points, cores=cores) for fit in loaded]
+    guard, base = loaded[0].model.guard, found[0]
+    rows = [
+        {
+            "model": fit.model.name,
+            "converged": fit.converged,
+            "ln Z": each.log_z,
+            "error": each.error,
+            "ln B": each.log_z - base.log_z,
+            "ln B error": 0 if each is base else np.hypot(each.error, base.error),
+            **{
+                f"ln B, {guard.moved(factor)}": value - base.by_threshold[factor]
+                for factor, value in each.by_threshold.items()
+            },
+        }
+        for fit, each in zip(loaded, found, strict=True)
+    ]
+    return pd.DataFrame(rows, labels)
+
+
+_SHARED = ("catalogs", "guards", "bright sirens", "priors on the rate R0")
+
+
+def _shared(fit: Fit) -> tuple[object, ...]:
+    # The 1/R0 prior cannot be normalised, so it cancels only against itself.
+    model = fit.model
+    return fit.tree.attrs["catalog_hash"], str(model.guard), model.bright_sirens, not model.max_rate

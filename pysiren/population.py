@@ -1,0 +1,61 @@
+"""A model's density in the source frame, from its Stan program."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import qmc
+
+from pysiren.cosmology import SHAPE_PARAMETERS, siren_distance, universe
+from pysiren.engine.compiled import compile_model
+from pysiren.engine.evaluate import Evaluator
+from pysiren.engine.inputs import FINEST, MASS_RANGE
+from pysiren.engine.processes import Workspace
+from pysiren.engine.samples import make_samples
+from pysiren.errors import PysirenError
+from pysiren.models.model import Model
+
+
+def rate_density(
+    space: Workspace, model: Model, values: np.ndarray, sources: Mapping[str, ArrayLike]
+) -> np.ndarray:
+    """See `pysiren.density`. `values` holds every parameter of the model."""
+    point = dict(zip(model.parameters, values, strict=True))
+    if len({point[name] for name in model.hubble_names}) > 1:
+        raise PysirenError("There is no single source frame while the Hubble constants differ.")
+    table = {name: np.asarray(sources[name]) for name in sources}
+    if "chi_eff" not in table and "cos_tilt_2" in table:
+        aligned = sum(table[f"m{i}"] * table[f"a_{i}"] * table[f"cos_tilt_{i}"] for i in (1, 2))
+        table["chi_eff"] = aligned / (table["m1"] + table["m2"])
+    if missing := [c for c in ("m1", "m2", "z", *model.program.spin_columns) if c not in table]:
+        raise PysirenError(f"The sources lack the columns {', '.join(missing)}.")
+    if bad := [c for c in ("m1", "m2", "z") if not np.all((table[c] > 0) & (table[c] < 1e4))]:
+        raise PysirenError(f"The sources' {bad[0]} must be numbers between 0 and 10,000.")
+
+    stretch = 1 + table["z"]
+    distance, slope = siren_distance(table["z"], point[model.hubble_names[0]], point)
+    columns = {
+        "m1_det": table["m1"] * stretch,
+        "m2_det": np.minimum(table["m1"], table["m2"]) * stretch,
+        "distance": distance,
+        **{name: table[name] for name in model.program.spin_columns},
+    }
+    jacobian = np.where(table["m2"] <= table["m1"], stretch**2 * slope, 0)
+    samples = make_samples(columns, np.zeros(len(stretch), dtype=int), jacobian)
+    evaluate = Evaluator(space, compile_model(model).path, model, samples, FINEST, weights=True)
+    return evaluate(values[None]).weights[0]
+
+
+def population_integral(
+    space: Workspace, model: Model, values: np.ndarray, z: float, points: int = 2**15
+) -> float:
+    """The integral of p_mass × p_spin × psi over masses and spins, by quasi-Monte Carlo."""
+    u = qmc.Sobol(6, rng=0).random(points).T
+    span = np.log(MASS_RANGE[1] / MASS_RANGE[0])
+    m1 = MASS_RANGE[0] * np.exp(span * u[0])
+    sources = {"m1": m1, "m2": m1 * (1 - u[1]), "z": np.full(points, z), "a_1": u[2], "a_2": u[3]}
+    sources |= {"cos_tilt_1": 2 * u[4] - 1, "cos_tilt_2": 2 * u[5] - 1}
+    point = dict(zip(model.parameters, values, strict=True))
+    cosmology = universe(*(point[name] for name in (model.hubble_names[0], *SHAPE_PARAMETERS)))
+    volume = 4 * np.pi * cosmology.differential_comoving_volume(z).to_value("Gpc3/sr") / (1 + z)
+    return np.mean(rate_density(space, model, values, sources) * span * m1**2) / volume

@@ -1,0 +1,111 @@
+"""A finished fit, and its file."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from pysiren.catalog import Catalog
+from pysiren.cosmology import SHAPE_PARAMETERS, expansion_rate
+from pysiren.errors import PysirenError, unknown
+from pysiren.files import PathLike, atomic_output
+from pysiren.models.model import Model
+from pysiren.summaries import Summary, summarise
+
+FORMAT_VERSION = 1
+KIND = "pysiren fit"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """An ArviZ tree whose `posterior` holds equally weighted draws of the exact posterior."""
+
+    tree: xr.DataTree
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "NOT CONVERGED"
+        return f"<Fit of {self.model.name} to {self.tree['events'].sizes['event']} events, {state}>"
+
+    @cached_property
+    def model(self) -> Model:
+        return Model.from_json(self.tree.attrs["model"])
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog.from_tree(self.tree["catalog"])
+
+    @property
+    def problems(self) -> list[str]:
+        """The convergence rules that the fit breaks, each with advice."""
+        return json.loads(self.tree.attrs["problems"])
+
+    @property
+    def converged(self) -> bool:
+        return not self.problems
+
+    def draws(self, name: str) -> np.ndarray:
+        """A parameter, fixed or free, or a derived quantity, by chain and draw."""
+        posterior = self.tree["posterior"]
+        variable, _, element = name.rstrip("]").partition("[")
+        if name in self.model.parameters and (value := self.model.parameters[name].fixed) is not None:
+            return np.full((posterior.sizes["chain"], posterior.sizes["draw"]), value)
+        if name not in self.names:
+            raise unknown("parameter", name, self.names)
+        where = {f"{variable}_index": int(element)} if element else {}
+        return posterior[variable].sel(where).values
+
+    @property
+    def names(self) -> list[str]:
+        """The free parameters, then the derived quantities."""
+        derived = ("R0", *self.model.program.derived)
+        return [*self.model.free, *(name for name in derived if name in self.tree["posterior"])]
+
+    def hubble_parameter(self, z: np.ndarray | list[float], h0: str | None = None) -> xr.DataArray:
+        """H(z) in km/s/Mpc for each draw, from the Hubble constant `h0` or else the redshifts'."""
+        z = np.atleast_1d(np.asarray(z, dtype=float))
+        H0, *shape = (
+            self.draws(name)[..., None]
+            for name in (h0 or self.model.hubble["redshift"], *SHAPE_PARAMETERS)
+        )
+        return xr.DataArray(H0 * expansion_rate(z, *shape), {"z": z}, ("chain", "draw", "z"), "H")
+
+    def summary(self, probability: float = 0.9, hdi: bool = False) -> Summary:
+        """Medians and central intervals (or modes and narrowest intervals), and what to trust."""
+        return summarise(self, probability, hdi)
+
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write the fit as one netCDF file."""
+        with atomic_output(path, overwrite) as scratch:
+            self.tree.to_netcdf(scratch, engine="h5netcdf")
+
+
+def load_fit(path: PathLike) -> Fit:
+    """Read a fit written by `Fit.save`."""
+    if not Path(path).is_file():
+        raise PysirenError(f"There is no fit file {path}.")
+    try:
+        with xr.open_datatree(path, engine="h5netcdf", phony_dims="access") as tree:
+            if str(tree.attrs.get("kind")) != KIND:
+                raise PysirenError(f"{path} is not a pysiren fit. Make one with `pysiren fit`.")
+            if tree.attrs["format_version"] > FORMAT_VERSION:
+                raise PysirenError(
+                    f"{path} has format {tree.attrs['format_version']}, but this pysiren reads "
+                    f"fits up to format {FORMAT_VERSION}. Upgrade pysiren."
+                )
+            return Fit(tree.load())
+    except (OSError, KeyError, ValueError, RuntimeError) as error:
+        raise PysirenError(
+            f"{path} is not a pysiren fit, or is truncated or damaged ({error})."
+        ) from error
+
+
+def as_fit(fit: Fit | PathLike) -> Fit:
+    return fit if isinstance(fit, Fit) else load_fit(fit)
+
+
+def summary(fit: Fit | PathLike, probability: float = 0.9, hdi: bool = False) -> Summary:
+    """`Fit.summary` of a fit or its file."""
+    return as_fit(fit).summary(probability, hdi)

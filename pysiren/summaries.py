@@ -1,0 +1,174 @@
+"""What a fit found, and whether to trust it."""
+
+import json
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from scipy import stats
+
+from pysiren.cosmology import SHAPE_PARAMETERS
+from pysiren.errors import PysirenError
+
+if TYPE_CHECKING:
+    from pysiren.result import Fit
+
+# The smooth guard has fallen to 0.95 here; the others are a quarter of the way from cutting.
+TOUCHED = 0.75
+_EVENTS_SHOWN = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """Tables about one fit. Printing it shows them all."""
+
+    heading: list[str]
+    parameters: pd.DataFrame
+    hubble: pd.DataFrame  # each free H0: what it has learned, and its Monte-Carlo errors
+    tensions: pd.DataFrame  # each pair of free H0s
+    trust: pd.Series
+    events: pd.DataFrame  # fewest effective samples first
+
+    def __str__(self) -> str:
+        shown = {
+            "Hubble constant (km/s/Mpc); the errors come from the finite samples": self.hubble,
+            "Tension between the Hubble constants": self.tensions,
+            "Parameters": self.parameters,
+            "Trust": self.trust,
+            "Events with the fewest effective samples": self.events[["neff"]].head(_EVENTS_SHOWN),
+            "Averages for each event": self.events.drop(columns="neff").sort_index(),
+        }
+        tables = [
+            f"{title}\n{table.to_string(float_format=_number, na_rep='')}"
+            for title, table in shown.items()
+            if not table.empty
+        ]
+        return "\n\n".join(["\n".join(self.heading), *tables])
+
+    __repr__ = __str__
+
+
+def summarise(fit: "Fit", probability: float, hdi: bool) -> Summary:
+    if not 0.01 <= probability <= 0.99:
+        raise PysirenError(f"An interval holds from 0.01 to 0.99 of the posterior, not {probability}.")
+    draws = {name: fit.draws(name).ravel() for name in fit.names}
+    if any(name in fit.model.free for name in SHAPE_PARAMETERS):
+        rates = fit.hubble_parameter([0.5, 1.0])
+        draws |= {f"H(z={z:g})": rates.sel(z=z).values.ravel() for z in rates["z"].values}
+    parameters = pd.DataFrame({n: interval(x, probability, hdi) for n, x in draws.items()}).T
+    mixing = fit.tree["diagnostics"].to_dataset()[["r_hat", "ess_bulk", "ess_tail"]].to_dataframe()
+    parameters = parameters.join(mixing.assign(r_hat=mixing["r_hat"].map("{:.3f}".format)))
+    if "catalog" in fit.tree and fit.catalog.truths:
+        parameters["truth"] = pd.Series(fit.catalog.truths)
+
+    hubble = [name for name in fit.model.hubble_names if name in fit.model.free]
+    heading = _heading(fit, probability, hdi)
+    for name in hubble:
+        heading.append(f"{name} = {_quoted(interval(draws[name], probability, hdi))} km/s/Mpc")
+    return Summary(
+        heading=heading + _sirens_alone(fit, probability, hdi),
+        parameters=parameters,
+        hubble=pd.DataFrame({name: _hubble_row(fit, name, probability) for name in hubble}).T,
+        tensions=pd.DataFrame(
+            {f"{a} − {b}": _tension(draws[a] - draws[b], probability) for a, b in combinations(hubble, 2)}
+        ).T,
+        trust=_trust(fit),
+        events=fit.tree["events"].to_dataset().to_dataframe().rename_axis(None).sort_values("neff"),
+    )
+
+
+def interval(draws: np.ndarray, probability: float, hdi: bool = False) -> dict[str, float]:
+    """The median and central interval, or the mode and the narrowest interval."""
+    if not hdi:
+        low, median, high = np.quantile(draws, _quantiles(probability))
+        return {"median": median, "low": low, "high": high}
+    low, high = array_stats.hdi(draws, probability)
+    if low == high:
+        return {"mode": low, "low": low, "high": high}
+    grid, density, _ = array_stats.kde(draws)
+    return {"mode": grid[np.argmax(density)], "low": low, "high": high}
+
+
+def _quantiles(probability: float) -> np.ndarray:
+    return 0.5 + np.array([-0.5, 0, 0.5]) * probability
+
+
+def _heading(fit: "Fit", probability: float, hdi: bool) -> list[str]:
+    model, attrs = fit.model, fit.tree.attrs
+    sirens = "".join(f" + {siren.name}" for siren in model.bright_sirens)
+    state = "Converged." if fit.converged else "NOT CONVERGED: do not quote these numbers."
+    kind = "Modes and narrowest" if hdi else "Medians and central"
+    return [
+        f"{model.name} on {fit.tree['events'].sizes['event']} events{sirens}, seed {attrs['seed']}."
+        f" {state}",
+        *(f"- {line}" for line in fit.problems + json.loads(attrs["notes"])),
+        f"{kind} {100 * probability:g}% intervals.",
+    ]
+
+
+def _sirens_alone(fit: "Fit", probability: float, hdi: bool) -> list[str]:
+    """H0 from each bright siren and the prior, without the black holes."""
+    model = fit.model
+    parameter = model.parameters[model.siren_h0 or model.hubble_names[0]]
+    if parameter.fixed is not None:
+        return []
+    return [
+        f"{siren.name} alone: {_quoted(interval(siren.posterior(parameter), probability, hdi))}"
+        for siren in model.bright_sirens
+    ]
+
+
+def _hubble_row(fit: "Fit", name: str, probability: float) -> dict[str, float]:
+    draws, prior = fit.draws(name).ravel(), fit.model.parameters[name].distribution
+    quantiles = _quantiles(probability)
+    values = np.quantile(draws, quantiles)
+    errors = fit.tree["quantile_errors"][name].interp(probability=quantiles.clip(0.005, 0.995))
+    row = {}
+    for label, value, error in zip(("low", "median", "high"), values, errors.values, strict=True):
+        row |= {label: value, f"±{label}": error}
+    # Information is measured on the prior's own quantiles, where the prior is flat.
+    counts, edges = np.histogram(prior.cdf(draws), bins=20)
+    return row | {
+        "width/prior": np.ptp(values) / np.ptp(prior.ppf(quantiles)),
+        "bits learned": -np.log2(edges[-1] - edges[0]) + np.log2(20) - stats.entropy(counts, base=2),
+    }
+
+
+def _tension(difference: np.ndarray, probability: float) -> dict[str, float]:
+    """Twice the posterior probability that the difference has its less likely sign."""
+    p = 2 * max(min(np.mean(difference > 0), np.mean(difference < 0)), 1 / len(difference))
+    return interval(difference, probability) | {"p": p, "sigma": stats.norm.isf(p / 2)}
+
+
+def _trust(fit: "Fit") -> pd.Series:
+    judged, final = fit.tree["diagnostics"], fit.tree["sample_stats"]
+    variance = np.quantile(final["variance"], [0.5, 0.95])
+    return pd.Series(
+        {
+            "largest R-hat, before and after weighting": (
+                f"{judged['r_hat_raw'].max():.3f}, {judged['r_hat'].max():.3f}"
+            ),
+            "Pareto k-hat": f"{judged['khat']:.2f}",
+            "efficiency of the weights": f"{judged['efficiency']:.0%}",
+            "divergent transitions": f"{judged['divergent']:.2%}",
+            "variance V of ln L: median, 95th percentile": f"{variance[0]:.2f}, {variance[1]:.2f}",
+            "guard": str(fit.model.guard),
+            "share of the posterior that the guard touches": (
+                f"{(final['guard_load'] > TOUCHED).mean():.1%}"
+            ),
+            "effective injections": f"{final['injection_neff'].median():,.0f}",
+            "chains × draws": f"{final.sizes['chain']} × {final.sizes['draw']}",
+        }
+    )
+
+
+def _quoted(span: dict[str, float]) -> str:
+    centre, low, high = span.values()
+    return f"{centre:.1f} +{high - centre:.1f} −{centre - low:.1f}"
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
