@@ -155,7 +155,8 @@ def test_single_event_posteriors_are_calibrated(rng, band, events):
 
 
 def test_the_calibration_notices_a_wrong_distance_prior(rng):
-    ranks = posterior_ranks(8, 12, 1.15, 300, rng, distance_power=1)
+    # One power of distance moves the ranks by about 0.1, which takes some 1,000 events to show.
+    ranks = posterior_ranks(8, 12, 1.15, 1000, rng, distance_power=1)
     assert stats.kstest(ranks.distance, "uniform").pvalue < SIGNIFICANCE
 
 
