@@ -12,11 +12,15 @@ SHAPE_PARAMETERS = ("Om", "w0", "wa")
 
 def universe(H0: float, Om: float, w0: float = -1, wa: float = 0) -> FlatLambdaCDM | Flatw0waCDM:
     """Flat and without radiation."""
-    return FlatLambdaCDM(H0, Om) if (w0, wa) == (-1, 0) else Flatw0waCDM(H0, Om, w0, wa)
+    if (w0, wa) == (-1, 0):
+        return FlatLambdaCDM(H0=H0, Om0=Om)  # which has closed forms
+    return Flatw0waCDM(H0=H0, Om0=Om, w0=w0, wa=wa)
 
 
 @cache
-def distance_table(spacing: float, Om: float, w0: float, wa: float) -> tuple[np.ndarray, np.ndarray]:
+def distance_table(
+    spacing: float, Om: float, w0: float, wa: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Redshifts from 10⁻⁴ to 10³, `spacing` apart in ln z, and ln(H0 d_L / c) at each.
 
     Stan extends the table as a power law, which is what it tends to at both ends.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from pysiren.models.options import ModelOptions
 from pysiren.population import rate_density
 from pysiren.tables import read_table
 
-Points = pd.DataFrame | Mapping[str, Any] | PathLike
+Points: TypeAlias = pd.DataFrame | Mapping[str, Any] | PathLike
 
 
 def loglike(
@@ -42,9 +42,7 @@ def loglike(
     return pd.DataFrame({"log_likelihood": exact.log_likelihood, "variance": exact.variance})
 
 
-def density(
-    model: ModelLike, parameters: Mapping[str, float], sources: pd.DataFrame
-) -> np.ndarray:
+def density(model: ModelLike, parameters: Mapping[str, float], sources: pd.DataFrame) -> np.ndarray:
     """The merger rate per detector-frame year and unit `m1`, `m2` and `z`, for R0 = 1/Gpc³/yr.
 
     `sources` has those source-frame columns, and the spins that the model reads. The density in

@@ -35,7 +35,7 @@ class Fit:
 
     @cached_property
     def catalog(self) -> Catalog:
-        return Catalog.from_tree(self.tree["catalog"])
+        return Catalog.from_tree(self.tree.children["catalog"])
 
     @property
     def problems(self) -> list[str]:
@@ -48,9 +48,12 @@ class Fit:
 
     def draws(self, name: str) -> np.ndarray:
         """A parameter, fixed or free, or a derived quantity, by chain and draw."""
-        posterior = self.tree["posterior"]
+        posterior = self.tree["posterior"].to_dataset()
         variable, _, element = name.rstrip("]").partition("[")
-        if name in self.model.parameters and (value := self.model.parameters[name].fixed) is not None:
+        if (
+            name in self.model.parameters
+            and (value := self.model.parameters[name].fixed) is not None
+        ):
             return np.full((posterior.sizes["chain"], posterior.sizes["draw"]), value)
         if name not in self.names:
             raise unknown("parameter", name, self.names)

@@ -53,7 +53,9 @@ class Summary:
 
 def summarise(fit: "Fit", probability: float, hdi: bool) -> Summary:
     if not 0.01 <= probability <= 0.99:
-        raise PysirenError(f"An interval holds from 0.01 to 0.99 of the posterior, not {probability}.")
+        raise PysirenError(
+            f"An interval holds from 0.01 to 0.99 of the posterior, not {probability}."
+        )
     draws = {name: fit.draws(name).ravel() for name in fit.names}
     if any(name in fit.model.free for name in SHAPE_PARAMETERS):
         rates = fit.hubble_parameter([0.5, 1.0])
@@ -61,7 +63,7 @@ def summarise(fit: "Fit", probability: float, hdi: bool) -> Summary:
     parameters = pd.DataFrame({n: interval(x, probability, hdi) for n, x in draws.items()}).T
     mixing = fit.tree["diagnostics"].to_dataset()[["r_hat", "ess_bulk", "ess_tail"]].to_dataframe()
     parameters = parameters.join(mixing.assign(r_hat=mixing["r_hat"].map("{:.3f}".format)))
-    if "catalog" in fit.tree and fit.catalog.truths:
+    if fit.catalog.truths:
         parameters["truth"] = pd.Series(fit.catalog.truths)
 
     hubble = [name for name in fit.model.hubble_names if name in fit.model.free]
@@ -73,7 +75,10 @@ def summarise(fit: "Fit", probability: float, hdi: bool) -> Summary:
         parameters=parameters,
         hubble=pd.DataFrame({name: _hubble_row(fit, name, probability) for name in hubble}).T,
         tensions=pd.DataFrame(
-            {f"{a} − {b}": _tension(draws[a] - draws[b], probability) for a, b in combinations(hubble, 2)}
+            {
+                f"{a} − {b}": _tension(draws[a] - draws[b], probability)
+                for a, b in combinations(hubble, 2)
+            }
         ).T,
         trust=_trust(fit),
         events=fit.tree["events"].to_dataset().to_dataframe().rename_axis(None).sort_values("neff"),
@@ -126,20 +131,22 @@ def _hubble_row(fit: "Fit", name: str, probability: float) -> dict[str, float]:
     quantiles = _quantiles(probability)
     values = np.quantile(draws, quantiles)
     errors = fit.tree["quantile_errors"][name].interp(probability=quantiles.clip(0.005, 0.995))
-    row = {}
+    row: dict[str, float] = {}
     for label, value, error in zip(("low", "median", "high"), values, errors.values, strict=True):
         row |= {label: value, f"±{label}": error}
     # Information is measured on the prior's own quantiles, where the prior is flat.
     counts, edges = np.histogram(prior.cdf(draws), bins=20)
     return row | {
         "width/prior": np.ptp(values) / np.ptp(prior.ppf(quantiles)),
-        "bits learned": -np.log2(edges[-1] - edges[0]) + np.log2(20) - stats.entropy(counts, base=2),
+        "bits learned": -np.log2(edges[-1] - edges[0])
+        + np.log2(20)
+        - stats.entropy(counts, base=2),
     }
 
 
 def _tension(difference: np.ndarray, probability: float) -> dict[str, float]:
     """Twice the posterior probability that the difference has its less likely sign."""
-    p = 2 * max(min(np.mean(difference > 0), np.mean(difference < 0)), 1 / len(difference))
+    p = 2 * max(min(int(np.sum(difference > 0)), int(np.sum(difference < 0))), 1) / len(difference)
     return interval(difference, probability) | {"p": p, "sigma": stats.norm.isf(p / 2)}
 
 

@@ -21,3 +21,26 @@ def shared():
 @pytest.fixture(scope="session")
 def gwtc3(shared):
     return pysiren.data("gwtc3-lite", source=shared / "data" / "gwtc3-lite")
+
+
+@pytest.fixture(scope="session")
+def small():
+    """A simulated catalog that is quick to fit, and large enough to be compressed."""
+    return pysiren.simulate("demo", events=12, samples=200, injections=6000, seed=0)
+
+
+@pytest.fixture(scope="session")
+def reduced(small):
+    """Makes a model with only the named parameters free, and the rest at their true values."""
+
+    def model(name, *free, **options):
+        free = {*free, *options.get("priors", {})}
+        fixed = {p: small.truths[p] for p in pysiren.load_model(name).free if p not in free}
+        return pysiren.load_model(name, fix=fixed | options.pop("fix", {}), **options)
+
+    return model
+
+
+@pytest.fixture(scope="session")
+def small_fit(small, reduced):
+    return pysiren.fit(small, reduced("peak", "H0", "mu_g", "gamma"), seed=1, progress=False)

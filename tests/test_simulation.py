@@ -289,7 +289,7 @@ def test_the_demo_overwrites_nothing(tmp_path, capsys):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-@pytest.mark.parametrize(("converged", "status"), [(True, 0), (False, 1)])
+@pytest.mark.parametrize(("converged", "status"), [(True, 0), (False, 3)])
 def test_what_the_demo_makes_of_a_fit(
     demo_catalog, tmp_path, capsys, monkeypatch, converged, status
 ):

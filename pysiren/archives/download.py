@@ -23,6 +23,7 @@ LONGEST_WAIT = 3900.0  # seconds; Zenodo's quota is hourly
 _TIMEOUT = 60
 _SERVERS = {
     "ZENODO": "https://zenodo.org",
+    "DCC": "https://dcc.ligo.org",
     "GWOSC": "https://gwosc.org",
     "GITHUB": "https://raw.githubusercontent.com",
 }

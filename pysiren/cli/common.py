@@ -7,6 +7,8 @@ from typing import TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
+NOT_CONVERGED = 3  # the exit status
+
 
 def add_command(
     commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None]

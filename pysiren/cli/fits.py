@@ -4,11 +4,9 @@ import argparse
 from pathlib import Path
 
 import pysiren
-from pysiren.cli.common import Commands, add_command, add_output
+from pysiren.cli.common import NOT_CONVERGED, Commands, add_command, add_output
 from pysiren.cli.model_options import add_model, add_model_options, chosen_model
 from pysiren.files import check_output
-
-NOT_CONVERGED = 3
 
 
 def register(commands: Commands) -> None:

@@ -4,14 +4,14 @@ import argparse
 from pathlib import Path
 
 import pysiren
-from pysiren.cli.common import Commands, add_command, add_output
+from pysiren.cli.common import NOT_CONVERGED, Commands, add_command, add_output
 from pysiren.files import check_output
 
 
 def demo(args: argparse.Namespace) -> int:
     """Simulate a GWTC-3-sized catalog, fit it, and compare H0 with the truth."""
     fit = pysiren.demo(args.output, seed=args.seed, overwrite=args.overwrite)
-    return 0 if fit.converged else 1
+    return 0 if fit.converged else NOT_CONVERGED
 
 
 def simulate(args: argparse.Namespace) -> None:

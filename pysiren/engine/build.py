@@ -20,7 +20,6 @@ from pysiren.files import atomic_output
 logger = logging.getLogger(__name__)
 
 
-
 class StanError(PysirenError):
     """The Stan compiler rejected a program."""
 
@@ -87,7 +86,7 @@ def translate(files: Mapping[str, str], toolchain: Toolchain, folder: Path) -> s
         (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / "source" / name).write_text(text, encoding="utf-8")
     options = ["--O1", "--debug-mem-patterns", "--include-paths=.", "--name=model"]
-    command = [toolchain.cmdstan / "bin" / "stanc", *options, f"--o={folder / 'model.hpp'}"]
+    command = [str(toolchain.cmdstan / "bin" / "stanc"), *options, f"--o={folder / 'model.hpp'}"]
     main = next(iter(files))
     try:
         done = subprocess.run(

@@ -49,7 +49,9 @@ def stan_files(model: Model) -> dict[str, str]:
 def slow_lines(model: Model, layout_report: str) -> list[str]:
     """The lines of the model's own files that lose the struct-of-arrays layout, each with why."""
     found: dict[str, str] = {}
-    for number, reason, names in re.findall(r"\(Line (\d+)\): SoA warning: (.*): (.*)", layout_report):
+    for number, reason, names in re.findall(
+        r"\(Line (\d+)\): SoA warning: (.*): (.*)", layout_report
+    ):
         for pattern, advice in _CAUSES.items():
             if cause := re.search(pattern, reason):
                 # The compiler names the line but not the file: the variables tell which it is.

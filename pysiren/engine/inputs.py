@@ -48,7 +48,7 @@ def evaluation_data(
     return {
         **_common(model, samples, resolution),
         **_priors(model, identity),
-        **_target(model, np.ones(1), 0),
+        **_target(model, np.ones(1), 0, 0),
         "reporting": 1,
         "reporting_weights": int(weights),
         "noise_factor": [],
@@ -61,12 +61,13 @@ def sampling_data(
     resolution: Resolution,
     samples_drawn: np.ndarray,
     observing_time: float,
+    guard_load: float = 0,
 ) -> dict[str, Any]:
     """For sampling, with one group for each event and one for the injections."""
     return {
         **_common(model, samples, resolution),
         **_priors(model, [model.parameters[name] for name in model.free]),
-        **_target(model, samples_drawn, observing_time),
+        **_target(model, samples_drawn, observing_time, guard_load),
         "reporting": 0,
         "reporting_weights": 0,
         "noise_factor": samples.noise_factor,
@@ -156,7 +157,9 @@ def _priors(model: Model, free: list[Parameter]) -> dict[str, Any]:
     }
 
 
-def _target(model: Model, samples_drawn: np.ndarray, observing_time: float) -> dict[str, Any]:
+def _target(
+    model: Model, samples_drawn: np.ndarray, observing_time: float, guard_load: float
+) -> dict[str, Any]:
     """The sampler's walls stand a little outside a hard guard, which the weights then apply."""
     guard = model.guard
     events = len(samples_drawn) - 1
@@ -168,7 +171,7 @@ def _target(model: Model, samples_drawn: np.ndarray, observing_time: float) -> d
         "inverse_max_variance": 0 if by_count else 1 / (leeway * guard.max_variance),
         "min_event_neff": by_count * MIN_EVENT_NEFF / leeway,
         "min_injection_neff": by_count * MIN_INJECTION_NEFF_PER_EVENT * events / leeway,
-        "guard_steepness": 10 if guard.kind == "smooth" else 15,
+        "guard_steepness": guard.steepness(guard_load),
         "max_rate": model.max_rate or 0,
         "observing_time": observing_time,
     }

@@ -1,7 +1,7 @@
 """Running Stan's No-U-Turn sampler through cmdstanpy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cmdstanpy
@@ -31,6 +31,10 @@ class Tuning:
     step_size: float = 0.2
     acceptance: float = 0.8
     max_depth: int = 8
+
+    def after(self, draws: "Draws") -> "Tuning":
+        """To go on from where `draws` ended."""
+        return replace(self, starts=draws.coordinates[:, -1], step_size=draws.step_size)
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,7 +46,8 @@ class Workspace:
             except BaseException:
                 # Repeatedly, because a task may start its next process when one is stopped.
                 while not all(future.cancel() or future.done() for future in futures):
-                    _stop_children(self.folder)
+                    with suppress(KeyboardInterrupt):  # an impatient second Ctrl-C
+                        _stop_children(self.folder)
                 raise
 
 

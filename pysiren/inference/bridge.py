@@ -18,7 +18,10 @@ class Proposal:
         draws = draws + 1e-3 * draws.std(axis=0) * rng.standard_normal(draws.shape)
         knots = np.quantile(draws, _KNOTS, axis=0)
         # Far outer knots carry each margin on as a normal tail, at least as wide as the bulk.
-        slope = np.maximum((knots[[2, -1]] - knots[[0, -3]]) / (ndtri(_KNOTS[2]) - ndtri(_KNOTS[0])), draws.std(axis=0))
+        slope = np.maximum(
+            (knots[[2, -1]] - knots[[0, -3]]) / (ndtri(_KNOTS[2]) - ndtri(_KNOTS[0])),
+            draws.std(axis=0),
+        )
         self._x = np.vstack([knots[0] - 100 * slope[0], knots, knots[-1] + 100 * slope[1]]).T
         self._score = np.concatenate([[-102.2], ndtri(_KNOTS), [102.2]])
         scores, _ = self._scores(draws)
@@ -26,7 +29,9 @@ class Proposal:
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         scores = self._normal.rvs(count, random_state=rng).reshape(count, -1).T
-        return np.array([np.interp(s, self._score, x) for s, x in zip(scores, self._x, strict=True)]).T
+        return np.array(
+            [np.interp(s, self._score, x) for s, x in zip(scores, self._x, strict=True)]
+        ).T
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
         scores, log_slopes = self._scores(points)
@@ -64,7 +69,8 @@ def bridge(
     log_z = float(np.median(at_draws))
     for _ in range(200):
         mixture_draws, mixture_points = (
-            np.logaddexp(log_counts[0] + ratio - log_z, log_counts[1]) for ratio in (at_draws, at_points)
+            np.logaddexp(log_counts[0] + ratio - log_z, log_counts[1])
+            for ratio in (at_draws, at_points)
         )
         above, below = np.exp(at_points - log_z - mixture_points), np.exp(-mixture_draws)
         log_z += np.log(above.mean() / below.mean())

@@ -23,7 +23,8 @@ class Recipe:
     guides: int  # every sample's weight is read at this many points, to decide which to keep
     matched: int  # the subset's sums are made to match the full ones at this many points
     allowance: float  # the sampler stops where the subset is this many times noisier than usual
-    spread: float = 0.05  # the share of the subset that is drawn evenly, ignoring the guides
+    worst_usual: float = np.inf  # "usual" is at most this many times an ideal subset's noise
+    spread: float = 0.1  # the share of the subset that is drawn evenly, ignoring the guides
 
     def counts(self, events: int) -> list[int]:
         """How many samples to keep for each event, and then how many injections."""
@@ -47,7 +48,14 @@ class Compressor:
         counts = recipe.counts(len(sizes) - 1)
         if np.minimum(sizes, counts).sum() > 0.7 * len(everything):
             return everything
-        region = region[rng.permutation(len(region.values))[: max(recipe.guides, recipe.matched)]]
+        powers = self._likelihood.powers
+        # The blocks' shares show which samples are heavy at each point. Guides that differ most in
+        # them find the samples that are heavy only now and then, which cause the worst errors.
+        guides = _most_varied(
+            region.block_shares * powers[self._likelihood.block_group], recipe.guides
+        )
+        others = rng.permutation(np.setdiff1d(np.arange(len(region.values)), guides))
+        region = region[np.concatenate([guides, others])[: max(recipe.guides, recipe.matched)]]
 
         guide_weights = self._weigh(region.values[: recipe.guides]).weights
         by_group = np.split(guide_weights, everything.starts[1:-1], axis=1)
@@ -70,13 +78,16 @@ class Compressor:
 
         # The variance of a sum that is drawn with these chances (Horvitz & Thompson 1952).
         noise = multiplicity * (multiplicity - 1)
-        powers = self._likelihood.powers[subset.group]
-        usual = np.median(shares**2 @ (noise * powers**2))
+        usual = np.median(shares**2 @ (noise * powers[subset.group] ** 2))
+        # Guides far from the posterior make a noisy subset, which must not loosen the rein.
+        usual = min(usual, recipe.worst_usual * np.sum(powers**2 / counts))
         return replace(
             subset,
             factor=subset.factor * for_sums,
             square_factor=subset.square_factor * for_squares,
-            noise_factor=subset.square_factor * noise / max(recipe.allowance * usual, MIN_ALLOWANCE),
+            noise_factor=subset.square_factor
+            * noise
+            / max(recipe.allowance * usual, MIN_ALLOWANCE),
         )
 
 
@@ -89,7 +100,9 @@ def select(
         return np.arange(total), np.ones(total)
     shares = weights / (weights.sum(axis=1, keepdims=True) + 1e-300)
     importance = np.sqrt(np.mean(shares**2, axis=0))
-    chance = _capped((1 - spread) * importance / (importance.sum() + 1e-300) + spread / total, count)
+    chance = _capped(
+        (1 - spread) * importance / (importance.sum() + 1e-300) + spread / total, count
+    )
     # Even steps along an order in which neighbours respond alike cover every kind of sample.
     response = (shares / (importance + 1e-300)).T
     response -= np.average(response, axis=0, weights=chance)
@@ -128,6 +141,17 @@ def rake(shares: np.ndarray, multiplicity: np.ndarray) -> np.ndarray:
             step /= 2
         dual -= step
     return multiplicity * np.exp(features @ dual)
+
+
+def _most_varied(points: np.ndarray, count: int) -> np.ndarray:
+    """Row numbers, each that of the point farthest from the mean and from those before it."""
+    distance = np.sum((points - points.mean(axis=0)) ** 2, axis=1)
+    chosen = []
+    for _ in range(min(count, len(points))):
+        chosen.append(np.argmax(distance))
+        distance = np.minimum(distance, np.sum((points - points[chosen[-1]]) ** 2, axis=1))
+        distance[chosen[-1]] = -1
+    return np.array(chosen)
 
 
 def _capped(preference: np.ndarray, count: int) -> np.ndarray:

@@ -29,14 +29,21 @@ class Diagnostics:
     chain_imbalance: float
     divergent: float
 
+    def __str__(self) -> str:
+        slowest, rhat = self.worst_rhat
+        return (
+            f"R-hat {rhat:.3f} ({slowest}), ESS {self.least_ess[1]:.0f}, k-hat {self.khat:.2f}, "
+            f"efficiency {self.efficiency:.0%}, divergent {self.divergent:.1%}"
+        )
+
     @property
     def worst_rhat(self) -> tuple[str, float]:
-        rhat = np.fmax(self.table["r_hat"], self.table["r_hat_raw"]).fillna(np.inf).to_series()
+        rhat = self.table[["r_hat", "r_hat_raw"]].to_dataframe().fillna(np.inf).max(axis=1)
         return rhat.idxmax(), rhat.max()
 
     @property
     def least_ess(self) -> tuple[str, float]:
-        ess = np.fmin(self.table["ess_bulk"], self.table["ess_tail"]).fillna(0).to_series()
+        ess = self.table[["ess_bulk", "ess_tail"]].to_dataframe().fillna(0).min(axis=1)
         return ess[self.targets].idxmin(), ess[self.targets].min()
 
     @property
@@ -46,8 +53,8 @@ class Diagnostics:
         rules = {
             f"R-hat of {slowest} is {rhat:.3f}, above {MAX_RHAT}. Raise --max-draws; if it stays "
             "high, look at the chains for separate modes.": rhat <= MAX_RHAT,
-            f"{scarcest} has {ess:.0f} effective draws, under {MIN_ESS}. "
-            "Raise --max-draws.": ess >= MIN_ESS,
+            f"{scarcest} has {ess:.0f} effective draws, under {MIN_ESS}. Raise --max-draws.": ess
+            >= MIN_ESS,
             f"Pareto k-hat is {self.khat:.2f}, not under {MAX_KHAT}: a few draws carry the "
             "correction. Raise --max-draws, or use --no-compress.": self.khat < MAX_KHAT,
             f"{self.divergent:.1%} of the steps diverged, not under {MAX_DIVERGENT:.0%}. Raise "

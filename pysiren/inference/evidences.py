@@ -45,9 +45,15 @@ def evidence(
     if points < 100:
         raise PysirenError(f"The evidence needs at least 100 points, not {points}.")
     if not fit.converged:
-        logger.warning("The fit of %s has NOT CONVERGED: do not trust its evidence.", fit.model.name)
+        logger.warning(
+            "The fit of %s has NOT CONVERGED: do not trust its evidence.", fit.model.name
+        )
     guard, rng = fit.model.guard, np.random.default_rng(seed)
-    final = fit.tree["raw_sample_stats"].to_dataset().isel(draw=fit.tree["sample_stats"]["raw_draw"].drop_vars("draw"))
+    final = (
+        fit.tree["raw_sample_stats"]
+        .to_dataset()
+        .isel(draw=fit.tree["sample_stats"]["raw_draw"].drop_vars("draw"))
+    )
     x, load = final["coordinate"].values, final["guard_load"].values
     # ln(L × prior) without the guard, which is positive at every draw.
     unguarded = final["log_target"].values - guard.log_factor(load) + stats.norm.logpdf(x).sum(-1)
@@ -70,7 +76,9 @@ def evidence(
                 proposal.log_density(new),
             )
             halves.append(half)
-            log_weights = np.append(unguarded[:, used], exact.log_unguarded + prior) - half.log_mixture
+            log_weights = (
+                np.append(unguarded[:, used], exact.log_unguarded + prior) - half.log_mixture
+            )
             moved.append((log_weights - np.log(2), np.append(load[:, used], exact.guard_load)))
         allowed = _allowed_share(likelihood, rng)
 
@@ -81,7 +89,9 @@ def evidence(
     def with_threshold(factor: float) -> float:
         """ln Z with the guard moved, by reweighting the draws and the new points together."""
         now, then = (log_weights + guard.log_factor(loads / each) for each in (1, factor))
-        enough = np.isfinite(then).any() and 2 * logsumexp(then) - logsumexp(2 * then) > np.log(_MIN_EFFECTIVE)
+        enough = np.isfinite(then).any() and 2 * logsumexp(then) - logsumexp(2 * then) > np.log(
+            _MIN_EFFECTIVE
+        )
         return float(log_z + logsumexp(then) - logsumexp(now)) if enough else np.nan
 
     by_threshold = {factor: with_threshold(factor) for factor in THRESHOLD_FACTORS}
@@ -92,7 +102,9 @@ def _allowed_share(likelihood: Likelihood, rng: np.random.Generator) -> float:
     """The share of the prior that meets the model's constraints."""
     model = likelihood.model
     values = model.values_at(rng.standard_normal((_PRIOR_DRAWS, len(model.free))))
-    evaluate = Evaluator(likelihood.space, likelihood.executable, model, likelihood.samples.take(slice(1)), SOFT)
+    evaluate = Evaluator(
+        likelihood.space, likelihood.executable, model, likelihood.samples.take(slice(1)), SOFT
+    )
     return float(np.mean(evaluate(values).violation == 0))
 
 

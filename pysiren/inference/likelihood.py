@@ -23,7 +23,7 @@ INJECTION_BLOCKS = 32
 
 @dataclass(frozen=True, eq=False)
 class Exact:
-    """The likelihood and its parts. Points are on the first axis; "group" is events + injections."""
+    """The likelihood and its parts, by point. The groups are the events, then the injections."""
 
     values: np.ndarray  # (point, parameter)
     log_likelihood: np.ndarray  # bright sirens included; no guard

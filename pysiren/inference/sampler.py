@@ -9,11 +9,12 @@ from tqdm.auto import tqdm
 
 from pysiren.engine.inputs import SOFT, sampling_data, write_data
 from pysiren.engine.nuts import Draws, Tuning, run_nuts
+from pysiren.errors import PysirenError
 from pysiren.inference.compress import Compressor
 from pysiren.inference.correct import Correction, correct
 from pysiren.inference.diagnostics import Diagnostics, diagnose
 from pysiren.inference.likelihood import Exact, Likelihood
-from pysiren.inference.stages import MAIN, PILOTS, Stage, more_draws, revised
+from pysiren.inference.stages import PILOTS, Stage, main_stage, more_draws, next_step_size, revised
 from pysiren.inference.start import find_starts, merit
 
 logger = logging.getLogger(__name__)
@@ -31,6 +32,20 @@ class Run:
     correction: Correction
     picks: np.ndarray  # (chain, draw): the equally weighted draws, by number within their chain
     diagnostics: Diagnostics
+
+    @property
+    def raw(self) -> Exact:
+        """At the sampler's own draws, chain after chain."""
+        return self._at(np.indices(self.picks.shape)[1])
+
+    @property
+    def final(self) -> Exact:
+        """At the equally weighted draws, chain after chain."""
+        return self._at(self.picks)
+
+    def _at(self, numbers: np.ndarray) -> Exact:
+        chains = len(numbers)
+        return self.exact[(chains * numbers + np.arange(chains)[:, None]).ravel()]
 
 
 class Sampler:
@@ -56,10 +71,17 @@ class Sampler:
         for number, pilot in enumerate(PILOTS, start=1):
             with self._bar(f"Pilot {number}") as bar:
                 draws = self._draw(self._prepare(pilot, region), tuning, pilot, bar)
-                region, tuning = self._learn(draws, region, tuning)
+                region, tuning, error = self._learn(draws, region, tuning)
                 bar.update(1 - bar.n)
 
-        stage, left = MAIN, max_draws
+        guard = self._model.guard
+        if np.isneginf(guard.log_factor(region.guard_load)).all():
+            raise PysirenError(
+                f"The pilots found no population that passes the guard ({guard}): the best is "
+                f"{region.guard_load.min():.2g} times over it. Use more samples and injections, "
+                "a simpler model or a looser guard."
+            )
+        stage, left = main_stage(error, np.quantile(region.guard_load, 0.1)), max_draws
         while True:
             run, better = self._run_stage(stage, region, tuning, left)
             left -= run.picks.shape[1]
@@ -69,12 +91,12 @@ class Sampler:
                 self._soft = self._exact.at_resolution(better.resolution)
                 self._compressor = Compressor(self._soft)
             stage = better
-            region, tuning = self._learn(run.draws, region, tuning)
+            region, tuning, _ = self._learn(run.draws, region, tuning)
 
     def _run_stage(
         self, stage: Stage, region: Exact, tuning: Tuning, left: int
     ) -> tuple[Run, Stage | None]:
-        """Draw on one subset for as long as that helps. Also gives the stage to try next, if any."""
+        """Draw on one subset for as long as that helps. Also gives the next stage, if any."""
         data = self._prepare(stage, region)
         run, block = None, replace(stage, draws=min(stage.draws, left))
         while True:
@@ -88,7 +110,8 @@ class Sampler:
             # Starting again discards these draws, so it needs a budget that can replace them.
             if (better := revised(stage, found)) and left >= max(stage.draws, run.picks.shape[1]):
                 return run, better
-            tuning = replace(tuning, starts=draws.coordinates[:, -1], step_size=draws.step_size)
+            step_size = next_step_size(draws.step_size, draws.statistics["diverging"].mean())
+            tuning = replace(tuning.after(draws), step_size=step_size)
             block = replace(stage, warmup=0, draws=min(more_draws(run.picks.shape[1], found), left))
 
     def _bar(self, label: str) -> tqdm:
@@ -101,53 +124,71 @@ class Sampler:
             samples = self._compressor(region, stage.recipe, self._rng)
         self.subset_size = len(samples)
         time = self._soft.catalog.observing_time
-        data = sampling_data(self._model, samples, stage.resolution, self._soft.drawn, time)
+        data = sampling_data(
+            self._model, samples, stage.resolution, self._soft.drawn, time, stage.guard_load
+        )
         return write_data(self._soft.space.new_path(".json"), data)
 
     def _draw(self, data: Path, tuning: Tuning, stage: Stage, bar: tqdm) -> Draws:
         """Adapt each chain's step size, then draw with the median: one may have got stuck."""
-        tuning = replace(tuning, acceptance=stage.acceptance, max_depth=stage.max_depth)
-        for warmup, count in [(stage.warmup, 2)] * bool(stage.warmup) + [(0, stage.draws)]:
-            start, part = bar.n, 0.85 * (warmup + count) / (stage.warmup + stage.draws + 2)
+        space, executable = self._soft.space, self._soft.executable
+
+        def run(tuning: Tuning, warmup: int, count: int) -> Draws:
+            start, part = bar.n, 0.8 * (warmup + count) / (stage.warmup + stage.draws + 2)
+
+            def advance_to(share: float) -> None:
+                bar.update(start + part * share - bar.n)
+
+            depth = stage.depth(tuning.step_size)
+            tuning = replace(tuning, acceptance=stage.acceptance, max_depth=depth)
             seed = int(self._rng.integers(2**31))
-            draws = run_nuts(
-                self._soft.space, self._soft.executable, data, tuning, warmup, count, seed,
-                lambda share, start=start, part=part: bar.update(start + part * share - bar.n),
-            )  # fmt: skip
+            draws = run_nuts(space, executable, data, tuning, warmup, count, seed, advance_to)
             self.gradients += draws.gradients
-            tuning = replace(tuning, starts=draws.coordinates[:, -1], step_size=draws.step_size)
-        logger.debug("%s", _debug(draws))
+            return draws
+
+        if stage.warmup:
+            tuning = tuning.after(run(tuning, stage.warmup, 2))  # cmdstanpy needs two draws
+        draws = run(tuning, 0, stage.draws)
+        logger.debug(
+            "step size %.3f; by chain, acceptance %s, divergent %s, target %s",
+            draws.step_size,
+            *(draws.statistics[name].mean(1).round(3) for name in ("acceptance_rate", "diverging")),
+            np.median(draws.log_target, axis=1).round(),
+        )
         return draws
 
     def _corrected(self, draws: Draws, earlier: Run | None, bar: tqdm) -> Run:
         """Evaluate the exact likelihood, and judge the draws together with `earlier` ones."""
         model = self._model
         points = draws.coordinates.swapaxes(0, 1).reshape(-1, len(model.free))
-        exact = self._exact(model.values_at(points), lambda share: bar.update(0.149 * share))
+        exact = self._exact(model.values_at(points), lambda share: bar.update(0.199 * share))
         if earlier:
             draws, exact = earlier.draws.followed_by(draws), earlier.exact.followed_by(exact)
         log_target = exact.log_target.reshape(draws.log_target.T.shape).T
         correction = correct(log_target - draws.log_target)
         picks = correction.resample(self._rng)
         found = diagnose(model.free, model.hubble_names, draws, picks, correction)
-        bar.set_postfix_str(
-            f"R-hat {found.worst_rhat[1]:.3f}, ESS {found.least_ess[1]:.0f}, "
-            f"k-hat {found.khat:.2f}, efficiency {found.efficiency:.0%}"
-        )
+        bar.set_postfix_str(str(found))
         bar.update(1 - bar.n)
-        logger.debug("%s", _debug2(found, picks))
+        logger.debug("%d draws a chain: %s", picks.shape[1], found)
         return Run(draws, exact, correction, picks, found)
 
-    def _learn(self, draws: Draws, region: Exact, tuning: Tuning) -> tuple[Exact, Tuning]:
-        """The region and the tuning for the next stage, from the draws that all samples accept."""
+    def _learn(self, draws: Draws, region: Exact, tuning: Tuning) -> tuple[Exact, Tuning, float]:
+        """The region and the tuning for the next stage, from the draws that all samples accept;
+        and the scatter of the subset's error in ln L."""
         chains, length, dimensions = draws.coordinates.shape
-        x = draws.coordinates[:, :: -(-chains * length // _REGION_DRAWS)]
+        thin = -(-chains * length // _REGION_DRAWS)
+        x = draws.coordinates[:, ::thin]
         points = x.reshape(-1, dimensions)
         found = self._soft(self._model.values_at(points))
         score = merit(found) - 0.5 * np.sum(points**2, axis=1)
         good = score > np.quantile(score, 0.75, method="higher") - 8 - 2 * np.sqrt(dimensions)
+        errors = found.log_target - draws.log_target[:, ::thin].ravel()
+        errors = errors[good & np.isfinite(errors) & (found.guard_load < 1)]
+        error = np.ptp(np.quantile(errors, [0.05, 0.95])) / 3.3 if len(errors) > 10 else np.inf
+        logger.debug("%d samples were out by %.2f in ln L", self.subset_size, error)
         if good.sum() < 10:
-            return region, tuning
+            return region, tuning.after(draws), error
         covariance = np.atleast_2d(np.cov(points[good].T))
         trust = good.sum() / (good.sum() + 3 * dimensions)
         covariance = trust * covariance + (1 - trust) * np.diag(np.diag(covariance) + 1e-6)
@@ -156,14 +197,4 @@ class Sampler:
             own[keep][-1] if keep.any() else self._rng.choice(points[good])
             for own, keep in zip(x, good.reshape(chains, -1), strict=True)
         ]
-        return found[good], Tuning(np.array(starts), covariance, draws.step_size)
-
-
-def _debug(d):
-    s = d.statistics
-    return f"  steps {s['n_steps'].mean(1).round()} eps {d.step_size:.3f} div {s['diverging'].mean(1).round(3)} acc {s['acceptance_rate'].mean(1).round(2)} lnL {np.median(d.log_target, 1).round()}"
-
-
-def _debug2(f, p):
-    t = f.table.to_dataframe().sort_values("ess_bulk").head(4)
-    return f"n={p.shape[1]} ESS {f.least_ess[1]:.0f} k {f.khat:.2f} eff {f.efficiency:.2f} imb {f.chain_imbalance:.2f} {f.worst_rhat[0]} {f.worst_rhat[1]:.3f} {t.ess_bulk.round().to_dict()}"
+        return found[good], Tuning(np.array(starts), covariance, draws.step_size), error

@@ -9,7 +9,10 @@ from pysiren.inference.compress import Recipe
 from pysiren.inference.diagnostics import MAX_DIVERGENT, MAX_KHAT, MAX_RHAT, MIN_ESS, Diagnostics
 
 # Below this, a better stand-in is cheaper than more draws.
-MIN_EFFICIENCY = 0.25
+MIN_EFFICIENCY = 0.2
+MAX_RESTARTS = 4
+# The scatter in ln L that a subset of the last pilot's kind should have. It falls about as 1/size.
+PILOT_ERROR = 0.6
 
 
 @dataclass(frozen=True)
@@ -21,32 +24,51 @@ class Stage:
     draws: int
     # The stand-in is rough at small scales. Long steps that are often refused, in short
     # trajectories, give several times more effective draws a gradient than Stan's defaults.
-    max_depth: int = 5
     acceptance: float = 0.7
+    max_depth: int = 5
     resolution: Resolution = SOFT
+    guard_load: float = 0  # the least that the posterior can put on the guard
+    restarts: int = 0
+
+    def depth(self, step_size: float) -> int:
+        """The tree depth at which a trajectory crosses about two standard deviations."""
+        return int(np.clip(np.ceil(np.log2(2 / step_size)), 5, self.max_depth))
 
 
 PILOTS = (
-    Stage(Recipe(0.5, guides=12, matched=0, allowance=2, spread=0.3), warmup=50, draws=25),
-    Stage(Recipe(0.5, guides=16, matched=100, allowance=2.5, spread=0.2), warmup=20, draws=50),
-    Stage(Recipe(0.6, guides=16, matched=200, allowance=3, spread=0.2), warmup=20, draws=100),
+    Stage(Recipe(0.5, guides=12, matched=0, allowance=2, worst_usual=2, spread=0.3), 50, 25),
+    Stage(Recipe(0.5, guides=16, matched=100, allowance=2, worst_usual=3, spread=0.2), 20, 50),
+    Stage(Recipe(0.6, guides=24, matched=200, allowance=3, worst_usual=4, spread=0.2), 20, 100),
 )
-MAIN = Stage(Recipe(0.8, guides=32, matched=400, allowance=4), warmup=40, draws=500)
+
+
+def main_stage(pilot_error: float, guard_load: float) -> Stage:
+    """The first stage whose draws count, sized by how far the last pilot's subset was out."""
+    size = float(np.clip(PILOTS[-1].recipe.size * pilot_error / PILOT_ERROR, 0.6, 2))
+    recipe = Recipe(size, guides=40, matched=500, allowance=4)
+    return Stage(recipe, 40, 500, max_depth=8, guard_load=guard_load)
 
 
 def revised(stage: Stage, found: Diagnostics) -> Stage | None:
     """A more careful stage, if more draws of this one would not do."""
     poor_weights = found.khat >= MAX_KHAT or found.efficiency < MIN_EFFICIENCY
-    divergent = found.divergent >= MAX_DIVERGENT
+    divergent = found.divergent >= 3 * MAX_DIVERGENT
     if poor_weights:
         recipe = replace(stage.recipe, size=1.5 * stage.recipe.size)
         stage = replace(stage, recipe=recipe, resolution=stage.resolution.sharpened(1.4))
     if divergent:
-        stage = replace(stage, acceptance=1 - (1 - stage.acceptance) / 2, max_depth=stage.max_depth + 1)
-    return stage if poor_weights or divergent else None
+        stage = replace(stage, acceptance=1 - (1 - stage.acceptance) / 2)
+    restart = (poor_weights or divergent) and stage.restarts < MAX_RESTARTS
+    return replace(stage, restarts=stage.restarts + 1) if restart else None
 
 
 def more_draws(drawn: int, found: Diagnostics) -> int:
     """An estimate of the draws that each chain still needs, kept cautious because it is noisy."""
-    shortfall = max((found.worst_rhat[1] - 1) / (MAX_RHAT - 1), MIN_ESS / max(found.least_ess[1], 1))
+    excess_rhat = (found.worst_rhat[1] - 1) / (MAX_RHAT - 1)
+    shortfall = max(excess_rhat, MIN_ESS / max(found.least_ess[1], 1))
     return int(drawn * np.clip(shortfall - 1, 0.25, 0.6))
+
+
+def next_step_size(step_size: float, divergent: float) -> float:
+    """Shorter steps after a block of draws that diverged nearly too often."""
+    return step_size * (0.75 if divergent > 0.7 * MAX_DIVERGENT else 1)

@@ -32,7 +32,7 @@ def find_starts(likelihood: Likelihood, rng: np.random.Generator) -> np.ndarray:
 
 
 def merit(found: Exact) -> np.ndarray:
-    """ln L with gentle forms of the guard and the constraints, which can be zero over wide areas."""
+    """ln L with gentle forms of the guard and constraints, which can be zero over wide areas."""
     penalty = 10 * np.log(np.maximum(found.guard_load, 1)) + found.violation
     return np.nan_to_num(found.log_likelihood - penalty, nan=-np.inf, neginf=-np.inf)
 

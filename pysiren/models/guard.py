@@ -60,3 +60,7 @@ class Guard:
         if self.kind == "smooth":
             return -16 * np.maximum(load - 1, 0) ** 2 - np.log1p(load**10)
         return np.where(load < 1, 0.0, -np.inf)
+
+    def steepness(self, load: float) -> float:
+        """The power p of the sampler's guard, 1 / (1 + x^p), for a posterior that sits at `load`."""
+        return 10 + 32 * load * max(load - 1, 0) if self.kind == "smooth" else 15

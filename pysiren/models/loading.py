@@ -35,7 +35,7 @@ class _Entry(_Strict):
     prior: str | None = None
     fixed: float | None = None
     limits: tuple[float, float] | None = None
-    size: int | None = Field(None, ge=1, le=1000)
+    size: int | None = Field(default=None, ge=1, le=1000)
 
 
 class _Siren(_Strict):
@@ -104,7 +104,7 @@ def _load(path: Path, referrers: tuple[Path, ...]) -> Model:
 
 
 def _from_program(main: Path) -> Model:
-    """Each Stan file brings the TOML file of the same name, and the main file's has the last word."""
+    """Each Stan file brings the TOML file of its name. The main file's has the last word."""
     sources, paths = read_sources(main)
     parameters: dict[str, Parameter] = {}
     content: dict[str, Any] = {}

@@ -17,8 +17,9 @@ from pysiren.models.program import INCLUDE, Program
 
 _STAN_HEADER = """\
 // Started from {like}. Edit p_mass, p_spin and psi; priors are in {priors}.
-//   for each sample [N]:  m1, m2, q, z, chi_eff, a_1, a_2, cos_tilt_1, cos_tilt_2
-//   on the mass grid [G]: m, dm; read back with interpolate(table, m1_cell, m1_position)
+//   each sample [N]: m1, m2, q, z, chi_eff, a_1, a_2, cos_tilt_1, cos_tilt_2; after
+//                    spin_frame.stan also spin_m1, spin_m2 and spin_z, which follow H0_spin
+//   mass grid [G]:   m, dm; read back with interpolate(table, m1_cell, m1_position)
 """
 _TOML_HEADER = """\
 # A line here makes a parameter that {stan} can use by name:
@@ -63,7 +64,9 @@ def _settings(model: Model) -> str:
         if model.guard.kind != "effective-samples":
             settings["max_variance"] = model.guard.max_variance
     lines = [f"{key} = {json.dumps(value)}" for key, value in settings.items()]
-    lines += ["", "[priors]"] + [f'R0 = "uniform(0, {model.max_rate:g})"'] * bool(model.max_rate)
+    lines += ["", "[priors]"]
+    if model.max_rate:
+        lines.append(f'R0 = "uniform(0, {model.max_rate:g})"')
     for name, group in groupby(model.parameters.values(), key=lambda p: p.name.split("[")[0]):
         first, *rest = group
         lines.append(f"{name} = {_entry(first, len(rest) + 1 if first.name != name else 0)}")

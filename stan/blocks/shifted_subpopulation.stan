@@ -10,7 +10,8 @@ vector[G] partners_2 = partner_integral(second, beta, m, dm);
 real alike_pairs = integral(first .* partners_1 + second .* partners_2, dm) / 2;
 vector[B] node_pairs = alike_pairs + mixed_pairs(first, second, slide, beta, m, dm);
 
-vector[N] shift_2 = interpolate(as_vector(frame_2) / mass_spacing, distance_cell, distance_position);
+vector[N] shift_2 = interpolate(as_vector(frame_2) / mass_spacing, distance_cell,
+                                distance_position);
 array[N] int ticks_2 = redshift_ticks(frame_2, distance_ticks, mass_spacing);
 vector[N] jacobian_2 = exp(mass_spacing * (mass_shift - shift_2));
 vector[N] m1_from_2 = jacobian_2 .* interpolate(second, source_cells(m1_det_ticks, ticks_2),

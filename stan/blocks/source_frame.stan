@@ -1,4 +1,4 @@
-// Names the parameters, and finds each sample's source frame under the Hubble constant of the masses.
+// Names the parameters, and finds each sample's source frame under the masses' Hubble constant.
 array[n_variables] real variable = variable_values(
     coordinate, variable_source, fixed_value, prior_is_log, prior_is_normal, prior_low, prior_high,
     prior_mu, prior_sigma);

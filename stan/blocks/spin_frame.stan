@@ -3,7 +3,8 @@ vector[N] spin_shift = mass_shift;
 array[N] int spin_m1_cell = m1_cell;
 array[N] int spin_m2_cell = m2_cell;
 if (H0_spin != H0_mass) {
-  array[B] real spin_frame = log1p_redshift(node_log_distance, H0_spin, distance_table, table_log_z);
+  array[B] real spin_frame = log1p_redshift(node_log_distance, H0_spin, distance_table,
+                                            table_log_z);
   spin_shift = interpolate(as_vector(spin_frame) / mass_spacing, distance_cell, distance_position);
   array[N] int spin_ticks = redshift_ticks(spin_frame, distance_ticks, mass_spacing);
   spin_m1_cell = source_cells(m1_det_ticks, spin_ticks);

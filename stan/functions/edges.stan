@@ -27,9 +27,10 @@ vector smooth_step(vector x) {
 vector taper(vector m, real m_min, real delta, real softness) {
   real width = hypot(delta, 6 * softness * m_min);
   vector[rows(m)] x = (m - rep_vector(m_min + (delta - width) / 2, rows(m))) / width;
-  // A faint tail lets the sampler slide back from where the taper leaves an event no weight.
-  vector[rows(m)] faint = inv_logit((m - rep_vector(m_min, rows(m))) / abs(softness * m_min));
-  return (smooth_step(x) + square(softness) * faint) / (1 + square(softness));
+  // The sampler sees a little of a logistic too, because ln S falls too steeply for it to follow.
+  vector[rows(m)] gentle = inv_logit(8 * x - 4)
+                           .* inv_logit((m - rep_vector(m_min, rows(m))) / abs(softness * m_min));
+  return (1 - 5 * softness) * smooth_step(x) + 5 * softness * gentle;
 }
 
 /** S(m_max - m, delta): the mirror image of taper(). */
@@ -39,9 +40,8 @@ vector upper_taper(vector m, real m_max, real delta, real softness) {
 
 /** The uniform density on [-half_width, half_width], for a quantity of order 1 such as a spin. */
 vector centred_uniform(vector x, real half_width, real softness) {
-  real blur = 1.25 * softness;
-  return inv_logit(rep_vector(half_width / blur, rows(x)) - abs(x) / blur)
-         / (2 * blur * log1p_exp(half_width / blur));
+  return inv_logit((rep_vector(half_width, rows(x)) - abs(x)) * (0.8 / softness))
+         / (2.5 * softness * log1p_exp(0.8 * half_width / softness));
 }
 
 /**

@@ -1,6 +1,6 @@
 // From the samples' weights to the sampler's target.
 
-/** The sum of factor .* x over each group, where group g is elements start[g] to start[g+1] - 1. */
+/** The sum of factor .* x over each group. Group g is elements start[g] to start[g+1] - 1. */
 array[] real group_sums(vector x, vector factor, array[] int start) {
   array[size(start) - 1] real sums;
   for (g in 1:size(start) - 1) {
@@ -17,7 +17,8 @@ real log_wall(real ratio, real steepness) {
 /**
  * ln L = sum of ln mean[event] - E ln mean[injections], behind the sampler's form of the guard:
  * walls on the variance of ln L and on the effective sample counts. A zero removes a wall.
- * One more wall keeps the sampler from narrow populations that fit a subset's own noise.
+ * One more wall keeps the sampler from populations that slip between a subset's samples. What it
+ * could gain there has no bound, so that wall rises in proportion and not as a logarithm.
  *
  * @param mean, squares the sums of w / drawn and of its square: E events, then the injections
  * @param noise like squares, for the variance that compression adds, over its allowance
@@ -41,7 +42,7 @@ real guarded_log_likelihood(array[] real mean, array[] real squares, array[] rea
     }
   }
   return result + log_wall(inverse_max_variance * total_variance, steepness)
-         + log_wall(total_noise, 10);
+         - log1p_exp(10 * (total_noise - 1));
 }
 
 /**

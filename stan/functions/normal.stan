@@ -31,7 +31,8 @@ vector varying_normal(vector x, vector mu, vector sigma, real low, real high) {
   vector[rows(x)] scale = inv(sqrt2() * sigma);
   vector[rows(x)] off_centre = abs(mu - (low + high) / 2);
   real reach = (high - low) / 2;
-  vector[rows(x)] inside = erfc((off_centre - reach) .* scale) - erfc((off_centre + reach) .* scale);
+  vector[rows(x)] inside = erfc((off_centre - reach) .* scale)
+                           - erfc((off_centre + reach) .* scale);
   return (2 / sqrt(pi())) * exp(-square((x - mu) .* scale)) .* scale ./ (inside + 1e-150);
 }
 

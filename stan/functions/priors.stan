@@ -22,7 +22,7 @@ real prior_value(real x, int is_log, int is_normal, real low, real high, real mu
   return value;
 }
 
-/** A model's variables: fixed values or, where `source` is not 0, that coordinate's prior_value(). */
+/** A model's variables: each is fixed or, if its source is not 0, that coordinate's value. */
 array[] real variable_values(array[] real coordinate, array[] int source, array[] real fixed,
                              array[] int is_log, array[] int is_normal, array[] real low,
                              array[] real high, array[] real mu, array[] real sigma) {

@@ -71,7 +71,8 @@ array[] int redshift_ticks(array[] real log1p_z, array[] int distance_ticks, rea
   array[size(distance_ticks)] int shift;
   for (j in 1:size(distance_ticks)) {
     int b = distance_ticks[j] %/% 1024;
-    shift[j] = at_node[b] + (distance_ticks[j] - 1024 * b) * (at_node[b + 1] - at_node[b]) %/% 1024;
+    int rise = (distance_ticks[j] - 1024 * b) * (at_node[b + 1] - at_node[b]);
+    shift[j] = at_node[b] + rise %/% 1024;
   }
   return shift;
 }

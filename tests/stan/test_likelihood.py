@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from scipy import integrate, special, stats
+from stan_harness import call
+
+
+def test_group_sums():
+    x, factor = np.random.default_rng(0).normal(size=(2, 9))
+    found = call("group_sums", x, factor, i=[1, 2, 6, 10], size=3)
+    np.testing.assert_allclose(found, np.add.reduceat(x * factor, [0, 1, 5]))
+
+
+@pytest.mark.parametrize("ratio", [0, 0.5, 1, 3])
+def test_log_wall(ratio):
+    assert call("log_wall", [ratio, 10]) == pytest.approx(stats.fisk(10).logsf(ratio))
+
+
+def test_guarded_log_likelihood():
+    # The second event is known exactly, so no wall applies to it.
+    mean, drawn = np.array([2, 3, 0.5]), [100, 1, 1e4]
+    squares, noise = mean**2 * [0.1, 1, 0.01], mean**2 * [0.3, 0, 0.1]
+    p = [*mean, *squares, *noise]
+    plain = np.log(2 * 3 / 0.5**2) + stats.logistic(1, 0.1).logsf(0.3 + 4 * 0.1)
+    assert call("guarded_log_likelihood", p, drawn, [0, 0, 0, 10]) == pytest.approx(plain)
+    variance = (0.1 - 0.01) + 4 * (0.01 - 1e-4)
+    walls = stats.fisk(15).logsf([variance / 0.1, 20 * 0.1, 80 * (0.01 - 1e-4)]).sum()
+    found = call("guarded_log_likelihood", p, drawn, [10, 20, 80, 15])
+    assert found == pytest.approx(plain + walls)
+
+
+@pytest.mark.parametrize("vt", [0.05, 0.7, 5])
+def test_uniform_rate_factor(vt):
+    def poisson(rate):
+        return np.exp(69 * np.log(rate * vt) - rate * vt - special.gammaln(69))
+
+    expected = np.log(integrate.quad(poisson, 0, 100, epsabs=0)[0] / 100)
+    assert call("log_uniform_rate_factor", vt, [100], i=[69]) == pytest.approx(expected)
+    assert call("log_uniform_rate_factor", vt, [0], i=[69]) == 0
+
+
+def test_siren_log_term_allows_for_modified_propagation():
+    h0 = np.linspace(10, 200, 2000)
+    found = call("siren_log_term", [80, 3, 5, 0.01], h0, stats.norm(70, 8).logpdf(h0))
+    assert found == pytest.approx(stats.norm(70, 8).logpdf(80 / (3 - 2 / 1.01**5)), abs=1e-4)

@@ -1,0 +1,156 @@
+"""One Stan program that calls any function of the library, with its gradient."""
+
+import json
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pysiren.engine.build import build
+from pysiren.models.program import Program
+
+# `p` are parameters. `x`, `y` (vectors), `xs`, `ys` (the same as arrays), `i` and `j` are data.
+VECTORS = {
+    "as_vector": "as_vector(p)",
+    "interpolate": "interpolate(as_vector(p), i, x)",
+    "normalised": "normalised(as_vector(p), x)",
+    "running_integral": "running_integral(as_vector(p), x)",
+    "positive_part": "positive_part(as_vector(p))",
+    "above": "above(x, p[1], soft)",
+    "below": "below(x, p[1], soft)",
+    "smooth_step": "smooth_step(as_vector(p))",
+    "taper": "taper(x, p[1], p[2], soft)",
+    "upper_taper": "upper_taper(x, p[1], p[2], soft)",
+    "centred_uniform": "centred_uniform(x, p[1], soft)",
+    "blend": "blend(x, y, as_vector(p))",
+    "truncated_normal": "truncated_normal(x, p[1], p[2], p[3], p[4])",
+    "varying_normal": "varying_normal(x, rep_vector(p[1], n) .* y, rep_vector(p[2], n) .* y, "
+    "-1, 1)",
+    "cut_normal_shape": "cut_normal_shape(x + rep_vector(0 * p[1], n), rep_vector(p[1], n))",
+    "power": "power(x, p[1])",
+    "power_law": "power_law(x, p[1], p[2], p[3], soft)",
+    "broken_power_law": "broken_power_law(x, p[1], p[2], p[3], p[4], p[5], soft)",
+    "gaussian_peak": "gaussian_peak(x, p[1], p[2], p[3], soft)",
+    "partner_integral": "partner_integral(y, p[1], x, dx)",
+    "mixed_pairs": "mixed_pairs(y + rep_vector(0 * p[1], n), reverse(y), p[2:], p[1], x, dx)",
+    "aligned_tilts": "aligned_tilts(x, y, p[1], p[2])",
+    "beta_magnitudes": "beta_magnitudes(x, y, p[1], p[2])",
+    "volume_element": "volume_element(x + rep_vector(0 * p[1], n), y, p[1], p[2], p[3], p[4], "
+    "p[5], p[6])",
+    "madau_dickinson": "madau_dickinson(x + rep_vector(0 * p[1], n), p[1], p[2], p[3])",
+}
+ARRAYS = {
+    "interpolate_sorted": "interpolate_sorted(xs, ys, p)",
+    "redshift_ticks": "redshift_ticks(p, i, soft)",
+    "source_cells": "source_cells(i, j)",
+    "spline_basis": "to_array_1d(spline_basis(xs, ys))",
+    "moving_peak_nodes": "to_array_1d(moving_peak_nodes(xs, ys, p[1], p[2], p[3], p[4], p[5], "
+    "p[6], p[7]))",
+    "integrate_distance": "integrate_distance(xs, p[1], p[2], p[3], p[4], p[5])",
+    "log1p_redshift": "log1p_redshift(p[2:], p[1], xs, ys)",
+    "variable_values": "variable_values(p, i, xs, {0, 1}, {0, 0}, {1., 1.}, {3., 9.}, ys, ys)",
+    "group_sums": "group_sums(as_vector(p), x, i)",
+}
+SCALARS = {
+    "total_fall": "total_fall(p)",
+    "whole_part": "whole_part(p[1])",
+    "integral": "integral(as_vector(p), x)",
+    "blurred": "blurred(p[1], soft)",
+    "scaled_log_tail": "scaled_log_tail(p[1])",
+    "normal_mass": "normal_mass(p[1], p[2], p[3], p[4])",
+    "tapered_normal_mass": "tapered_normal_mass(p[1], p[2])",
+    "power_integral": "power_integral(p[1], p[2], p[3])",
+    "peak_width": "peak_width(p[1], p[2], soft)",
+    "mass_quantile": "mass_quantile(y + rep_vector(0 * p[1], n), p[1], x, dx)",
+    "hubble_distance": "hubble_distance(p[1])",
+    "expansion_rate": "expansion_rate(p[1], p[2], p[3], p[4])",
+    "propagation": "propagation(p[1], p[2], p[3])",
+    "prior_value": "prior_value(p[1], i[1], i[2], x[1], x[2], x[3], x[4])",
+    "log_wall": "log_wall(p[1], p[2])",
+    "guarded_log_likelihood": "guarded_log_likelihood(p[1:3], p[4:6], p[7:9], xs, y[1], y[2], "
+    "y[3], y[4])",
+    "log_uniform_rate_factor": "log_uniform_rate_factor(p[1], i[1], x[1])",
+    "siren_log_term": "siren_log_term(p[1], p[2], p[3], {p[4]}, xs, {ys})",
+}
+CALLS = (
+    {name: f"result = {call};" for name, call in VECTORS.items()}
+    | {name: f"listed = {call};" for name, call in ARRAYS.items()}
+    | {name: f"listed[1] = {call};" for name, call in SCALARS.items()}
+)
+_PROGRAM = """
+functions {
+  #include functions/library.stan
+}
+data {
+  int which; int n; int n_y; int n_i; int n_j; int n_p; int n_out; real soft;
+  vector[n] x; vector[n_y] y; array[n_i] int i; array[n_j] int j;
+}
+transformed data {
+  array[n] real xs = to_array_1d(x);
+  array[n_y] real ys = to_array_1d(y);
+  vector[n] dx = n > 1 ? x * log(x[2] / x[1]) : x;
+}
+parameters {
+  array[n_p] real p;
+}
+transformed parameters {
+  vector[n_out] result = zeros_vector(n_out) + rep_vector(0 * p[1], n_out);
+  array[n_out] real listed = zeros_array(n_out);
+  %s
+}
+model {
+  target += sum(result) + sum(listed);
+}
+generated quantities {
+  vector[n_out] out = result + to_vector(listed);
+}
+"""
+
+
+def files():
+    branches = "\n".join(f"if (which == {k}) {call}" for k, call in enumerate(CALLS.values()))
+    return Program({"harness.stan": _PROGRAM % branches}).files
+
+
+@cache
+def _executable():
+    return build(files()).path
+
+
+def call(name, p, x=(), y=(), i=(), j=(), soft=1e-12, size=None):
+    """The function's values at `p`, after checking that the gradient of their sum is finite."""
+    values, gradient = call_with_gradient(name, p, x, y, i, j, soft, size)
+    assert np.isfinite(gradient).all(), f"{name} has the gradient {gradient} at {p}"
+    return values
+
+
+def call_with_gradient(name, p, x=(), y=(), i=(), j=(), soft=1e-12, size=None):
+    p, x, y = (np.atleast_1d(np.asarray(each, dtype=float)).tolist() for each in (p, x, y))
+    size = 1 if name in SCALARS else size or len(x) or len(p)
+    data = {"which": list(CALLS).index(name), "soft": soft, "n_out": size, "n_p": len(p)}
+    data |= {"n": len(x), "x": x, "n_y": len(y), "y": y}
+    data |= {"n_i": len(i), "i": list(map(int, i)), "n_j": len(j), "j": list(map(int, j))}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "data.json").write_text(json.dumps(data))
+        (folder / "p.json").write_text(json.dumps({"p": p}))
+        pd.DataFrame([p], columns=[f"p.{k + 1}" for k in range(len(p))]).to_csv(
+            folder / "p.csv", index=False
+        )
+
+        def run(method):
+            files = "data file=data.json output file=out.csv sig_figs=17"
+            subprocess.run(
+                [_executable(), *method.split(), *files.split()],
+                cwd=folder,
+                check=True,
+                stdout=subprocess.DEVNULL,
+            )
+            return np.genfromtxt(folder / "out.csv", delimiter=",", ndmin=2)[-1]
+
+        values = run("generate_quantities fitted_params=p.csv")
+        gradient = run("log_prob constrained_params=p.json")[1:]
+    return values[0] if name in SCALARS else values, gradient

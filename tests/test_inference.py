@@ -1,0 +1,140 @@
+"""The parts of the method, each on a problem with a known answer."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from pysiren.engine.nuts import Draws
+from pysiren.inference.bridge import Proposal, bridge
+from pysiren.inference.compress import rake, select
+from pysiren.inference.correct import correct
+from pysiren.inference.diagnostics import diagnose
+from pysiren.inference.jackknife import PROBABILITIES, quantile_errors
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+def bumps(x, centres):
+    return np.exp(-0.5 * (x - centres[:, None]) ** 2)
+
+
+@settings(max_examples=30)
+@given(seeds, st.integers(1, 300), st.integers(2, 60))
+def test_a_selection_has_its_size_and_proper_chances(seed, total, count):
+    rng = np.random.default_rng(seed)
+    weights = rng.pareto(1, (8, total)) * (rng.random(total) < 0.7)
+    rows, chance = select(weights, count, 0.05, rng)
+    assert len(set(rows)) == min(total, count)
+    assert np.all((chance > 0) & (chance <= 1))
+
+
+def test_a_subset_is_unbiased_far_from_its_guides():
+    rng = np.random.default_rng(0)
+    x = rng.normal(0, 2, 400)
+    guides, far = bumps(x, rng.normal(1, 0.3, 8)), bumps(x, np.array([-3.0]))[0]
+    draws = (select(guides, 40, 0.05, rng) for _ in range(1500))
+    totals = [np.sum(far[rows] / chance) for rows, chance in draws]
+    assert np.mean(totals) == pytest.approx(far.sum(), abs=4 * stats.sem(totals))
+
+
+@settings(max_examples=10)
+@given(seeds)
+def test_raking_reproduces_sums_at_new_points(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(0, 2, 2000)
+    shares = bumps(x, rng.normal(1, 0.5, 200))
+    shares /= shares.sum(axis=1, keepdims=True)
+    rows, chance = select(shares[:16], 60, 0.05, rng)
+    multiplicity = rake(shares[:100, rows], 1 / chance)
+    assert np.all(multiplicity > 0)
+    assert np.std(shares[100:, rows] @ multiplicity) < 2e-3
+
+
+def test_weights_turn_one_normal_into_another():
+    rng = np.random.default_rng(0)
+    x = rng.normal(0, 1.3, (4, 5000))
+    correction = correct(stats.norm(0.5).logpdf(x) - stats.norm(0, 1.3).logpdf(x))
+    picks = correction.resample(rng)
+    final = np.take_along_axis(x, picks, axis=1)
+    assert np.all(np.diff(picks) >= 0)
+    assert (final.mean(), final.std()) == pytest.approx((0.5, 1), abs=0.03)
+    assert correction.khat < 0.3
+
+
+def test_heavy_tailed_equal_and_zero_weights():
+    rng = np.random.default_rng(0)
+    assert correct(np.log(rng.pareto(0.8, (4, 2000)))).khat > 0.7
+    assert correct(np.zeros((4, 100))).khat < 0
+    assert correct(np.full((4, 100), -np.inf)).khat == np.inf
+    ratio = np.where(np.arange(100) % 2, rng.normal(0, 0.1, (4, 100)), -np.inf)
+    assert np.all(correct(ratio).resample(rng) % 2 == 1)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "message"),
+    [
+        (None, None),
+        ("stuck chain", "R-hat of b"),
+        ("slow", "H0 has"),
+        ("heavy weights", "k-hat"),
+        ("divergences", "diverged"),
+        ("heavy chain", "mean weight"),
+    ],
+)
+def test_each_rule_of_convergence(flaw, message):
+    rng = np.random.default_rng(0)
+    x, ratio = rng.normal(size=(4, 1000, 2)), rng.normal(0, 0.2, (4, 1000))
+    x[0, :, 1] += flaw == "stuck chain"
+    ratio[0] += flaw == "heavy chain"
+    if flaw == "slow":
+        x[..., 0] = np.repeat(x[:, :50, 0], 20, axis=1)
+    if flaw == "heavy weights":
+        ratio = np.log(rng.pareto(0.8, ratio.shape))
+    diverging = rng.random(ratio.shape) < (0.02 if flaw == "divergences" else 0.002)
+    correction = correct(ratio)
+    draws = Draws(x, ratio, {"diverging": diverging}, 0)
+    problems = diagnose(["H0", "b"], ["H0"], draws, correction.resample(rng), correction).problems
+    assert any(message in problem for problem in problems) if flaw else not problems
+
+
+def test_the_jackknife_error_is_the_scatter_between_sets_of_samples():
+    """Twenty events measure a mean, each through 200 samples of its own."""
+    rng = np.random.default_rng(0)
+    centres, mean = rng.normal(0, 1.4, (20, 1, 1)), np.linspace(-2, 2, 801)
+    likelihood = SimpleNamespace(powers=np.ones(20), block_group=np.repeat(np.arange(20), 4))
+    medians, errors = [], []
+    for _ in range(100):
+        samples = centres + rng.normal(size=(20, 4, 50))
+        blocks = np.exp(-0.5 * (samples - mean[:, None, None, None]) ** 2).sum(axis=-1)
+        sums = blocks.sum(axis=-1, keepdims=True)
+        posterior = sums.prod(axis=(1, 2))
+        medians.append(np.interp(0.5, np.cumsum(posterior) / posterior.sum(), mean))
+        found = quantile_errors(likelihood, (blocks / sums).reshape(801, 80), posterior, mean)
+        errors.append(np.interp(0.5, PROBABILITIES, found))
+    assert np.mean(errors) == pytest.approx(np.std(medians), rel=0.25)  # 3.5 sigma for 100 sets
+
+
+def test_bridge_sampling_finds_a_known_integral_within_its_error():
+    """Skewed, correlated and cut off, with the integral e³."""
+    mixing = np.eye(6) + 0.5 * np.tri(6, k=-1)
+
+    def log_target(x):
+        return 3 + stats.gamma(4).logpdf(np.linalg.solve(mixing, x.T)).sum(axis=0)
+
+    rng, pulls = np.random.default_rng(0), []
+    for _ in range(30):
+        fitted, draws = rng.gamma(4, size=(2, 1000, 6)) @ mixing.T
+        proposal = Proposal(fitted, rng)
+        points = proposal.draw(1000, rng)
+        at_draws = (
+            each.reshape(4, -1) for each in (log_target(draws), proposal.log_density(draws))
+        )
+        found = bridge(*at_draws, log_target(points), proposal.log_density(points))
+        assert found.error < 0.05
+        pulls.append((found.log_z - 3) / found.error)
+    assert abs(np.mean(pulls)) < 0.7
+    assert 0.55 < np.std(pulls) < 1.5
