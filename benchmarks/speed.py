@@ -20,6 +20,7 @@ import pysiren
 from pysiren.engine.inputs import SOFT, sampling_data, write_data
 from pysiren.engine.nuts import Tuning, run_nuts
 from pysiren.engine.processes import workspace
+from pysiren.engine.warp import Warp
 from pysiren.inference.likelihood import Likelihood
 
 
@@ -27,11 +28,12 @@ def stan_seconds_per_gradient(catalog: pysiren.Catalog) -> float:
     """Over all samples, on one core: the slope of a chain's time against its gradients."""
     model = pysiren.load_model(MODEL)
     start = [ndtri(model.parameters[n].distribution.cdf(POINTS[MODEL][n])) for n in model.free]
-    tuning = Tuning(np.array([start]), np.eye(len(start)), step_size=1e-5, max_depth=5)
+    warp = Warp.identity(len(start))
+    tuning = Tuning(np.array([start]), warp, np.eye(len(start)), step_size=1e-5, max_depth=5)
     timings = []
     with workspace(1) as space:
         found = Likelihood(space, catalog, model)
-        data = sampling_data(model, found.samples, SOFT, found.drawn, catalog.observing_time)
+        data = sampling_data(model, found.samples, SOFT, found.drawn, catalog.observing_time, warp)
         path = write_data(space.new_path(".json"), data)
         for count in (2, 14):
             began = time.perf_counter()

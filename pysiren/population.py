@@ -47,9 +47,10 @@ def rate_density(
 
 
 def population_integral(
-    space: Workspace, model: Model, values: np.ndarray, z: float, points: int = 2**15
-) -> float:
-    """The integral of p_mass × p_spin × psi over masses and spins, by quasi-Monte Carlo."""
+    space: Workspace, model: Model, values: np.ndarray, z: float, points: int = 2**16
+) -> tuple[float, float]:
+    """The integral of p_mass × p_spin × psi over masses and spins, by quasi-Monte Carlo; and
+    the error that plain Monte Carlo would have, which is larger."""
     u = qmc.Sobol(6, rng=0).random(points).T
     span = np.log(MASS_RANGE[1] / MASS_RANGE[0])
     m1 = MASS_RANGE[0] * np.exp(span * u[0])
@@ -58,4 +59,5 @@ def population_integral(
     point = dict(zip(model.parameters, values, strict=True))
     cosmology = universe(*(point[name] for name in (model.hubble_names[0], *SHAPE_PARAMETERS)))
     volume = 4 * np.pi * cosmology.differential_comoving_volume(z).to_value("Gpc3/sr") / (1 + z)
-    return np.mean(rate_density(space, model, values, sources) * span * m1**2) / volume
+    terms = rate_density(space, model, values, sources) * span * m1**2 / volume
+    return terms.mean(), terms.std() / np.sqrt(points)

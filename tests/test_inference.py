@@ -49,7 +49,7 @@ def test_raking_reproduces_sums_at_new_points(seed):
     shares = bumps(x, rng.normal(1, 0.5, 200))
     shares /= shares.sum(axis=1, keepdims=True)
     rows, chance = select(shares[:16], 60, 0.05, rng)
-    multiplicity = rake(shares[:100, rows], 1 / chance)
+    multiplicity = rake(shares[:100, rows], 1 / chance, 1e-4)
     assert np.all(multiplicity > 0)
     assert np.std(shares[100:, rows] @ multiplicity) < 2e-3
 

@@ -34,7 +34,7 @@ def test_every_model_integrates_to_one(name):
     model = pysiren.load_model(name)
     (values,) = parameter_values(model, for_stan(name, [POINTS[name]]))
     with workspace() as space:
-        total = population_integral(space, model, values, z=1e-3, points=2**18)
+        total, _ = population_integral(space, model, values, z=1e-3, points=2**18)
     assert total == pytest.approx(1, abs=0.02)
 
 

@@ -97,7 +97,7 @@ class Evaluator:
 
     def _write_points(self, values: np.ndarray) -> Path:
         path = self._space.new_path(".csv")
-        header = ",".join(f"coordinate.{i + 1}" for i in range(values.shape[1]))
+        header = ",".join(f"position.{i + 1}" for i in range(values.shape[1]))
         np.savetxt(path, values, delimiter=",", header=header, comments="")
         return path
 

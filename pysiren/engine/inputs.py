@@ -11,6 +11,7 @@ import orjson
 
 from pysiren.cosmology import SHAPE_PARAMETERS, distance_table
 from pysiren.engine.samples import Samples
+from pysiren.engine.warp import Warp
 from pysiren.models.guard import MIN_EVENT_NEFF, MIN_INJECTION_NEFF_PER_EVENT
 from pysiren.models.model import Model
 from pysiren.models.priors import Parameter, Prior
@@ -48,6 +49,7 @@ def evaluation_data(
     return {
         **_common(model, samples, resolution),
         **_priors(model, identity),
+        **Warp.identity(len(identity)).stan_data,
         **_target(model, np.ones(1), 0, 0),
         "reporting": 1,
         "reporting_weights": int(weights),
@@ -61,12 +63,14 @@ def sampling_data(
     resolution: Resolution,
     samples_drawn: np.ndarray,
     observing_time: float,
+    warp: Warp,
     guard_load: float = 0,
 ) -> dict[str, Any]:
     """For sampling, with one group for each event and one for the injections."""
     return {
         **_common(model, samples, resolution),
         **_priors(model, [model.parameters[name] for name in model.free]),
+        **warp.stan_data,
         **_target(model, samples_drawn, observing_time, guard_load),
         "reporting": 0,
         "reporting_weights": 0,

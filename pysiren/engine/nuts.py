@@ -9,6 +9,7 @@ import numpy as np
 
 from pysiren.engine.evaluate import stan_failure
 from pysiren.engine.processes import Workspace
+from pysiren.engine.warp import Warp
 
 # Stan's names for the sampler's statistics, and ArviZ's.
 _STATISTICS = {
@@ -27,7 +28,8 @@ class Tuning:
     """Where each chain starts, and how it moves."""
 
     starts: np.ndarray  # (chain, coordinate)
-    covariance: np.ndarray
+    warp: Warp
+    covariance: np.ndarray  # of the positions
     step_size: float = 0.2
     acceptance: float = 0.8
     max_depth: int = 8
@@ -87,7 +89,7 @@ def run_nuts(
                 chains=chains,
                 parallel_chains=min(chains, space.cores),
                 seed=seed,
-                inits=[{"coordinate": start} for start in tuning.starts],
+                inits=[{"position": start} for start in tuning.warp.positions(tuning.starts)],
                 metric="dense_e",
                 inv_metric=(tuning.covariance + tuning.covariance.T) / 2,
                 step_size=tuning.step_size,

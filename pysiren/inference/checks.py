@@ -9,8 +9,7 @@ from pysiren.inference.likelihood import Exact, Likelihood
 from pysiren.population import population_integral
 
 _COVERAGE_DRAWS = 64
-# The quadrature is good to a few percent, and a forgotten normalisation is rarely so small.
-_TOLERANCE = 0.1
+_TOLERANCE = 0.05
 
 
 def coverage_notes(likelihood: Likelihood, final: Exact) -> list[str]:
@@ -29,11 +28,11 @@ def coverage_notes(likelihood: Likelihood, final: Exact) -> list[str]:
 def normalisation_notes(likelihood: Likelihood, final: Exact) -> list[str]:
     """A warning if the density does not integrate to 1 nearby, which makes R0 meaningless."""
     model = likelihood.model
-    values = final.values[np.argsort(final.variance)[len(final.variance) // 4]].copy()
+    values = final.values[np.argmin(final.variance)].copy()  # the smoothest population
     is_hubble = np.isin(list(model.parameters), model.hubble_names)
     values[is_hubble] = values[is_hubble][0]  # one source frame
-    total = population_integral(likelihood.space, model, values, z=1e-3)
-    if abs(total - 1) < _TOLERANCE:
+    total, error = population_integral(likelihood.space, model, values, z=1e-3)
+    if abs(total - 1) < _TOLERANCE + 4 * error:
         return []
     return [
         f"p_mass × p_spin × psi integrates to {total:.3g} at z = 0, not to 1, so R0 is left out. "

@@ -10,7 +10,6 @@ from pysiren.engine.samples import Samples
 from pysiren.inference.likelihood import Exact, Likelihood
 
 COMPONENTS = 6
-RIDGE = 1e-4
 # The sampler may always go where compression adds no more than this to the variance of ln L.
 MIN_ALLOWANCE = 2.0
 
@@ -24,6 +23,7 @@ class Recipe:
     matched: int  # the subset's sums are made to match the full ones at this many points
     allowance: float  # the sampler stops where the subset is this many times noisier than usual
     worst_usual: float = np.inf  # "usual" is at most this many times an ideal subset's noise
+    ridge: float = 5e-4  # see rake(); larger while the matched points may be in the wrong place
     spread: float = 0.1  # the share of the subset that is drawn evenly, ignoring the guides
 
     def counts(self, events: int) -> list[int]:
@@ -73,8 +73,8 @@ class Compressor:
         for group, kept in enumerate(map(slice, subset.starts[:-1], subset.starts[1:])):
             if recipe.matched and counts[group] < sizes[group]:
                 squares = weights[:, kept] ** 2 / region.squares[:, [group]]
-                for_sums[kept] = rake(shares[:, kept], multiplicity[kept])
-                for_squares[kept] = rake(squares, multiplicity[kept])
+                for_sums[kept] = rake(shares[:, kept], multiplicity[kept], recipe.ridge)
+                for_squares[kept] = rake(squares, multiplicity[kept], recipe.ridge)
 
         # The variance of a sum that is drawn with these chances (Horvitz & Thompson 1952).
         noise = multiplicity * (multiplicity - 1)
@@ -113,7 +113,7 @@ def select(
     return rows, chance[rows]
 
 
-def rake(shares: np.ndarray, multiplicity: np.ndarray) -> np.ndarray:
+def rake(shares: np.ndarray, multiplicity: np.ndarray, ridge: float) -> np.ndarray:
     """Multiplicities near the given ones that bring each row of `shares` to a sum of 1.
 
     Entropy calibration (Deville & Särndal 1992) keeps them positive, and a ridge stops them from
@@ -127,13 +127,13 @@ def rake(shares: np.ndarray, multiplicity: np.ndarray) -> np.ndarray:
 
     def objective(dual: np.ndarray) -> float:
         with np.errstate(over="ignore"):
-            return mass @ np.exp(features @ dual) - target @ dual + RIDGE * dual @ dual / 2
+            return mass @ np.exp(features @ dual) - target @ dual + ridge * dual @ dual / 2
 
     dual = np.zeros(len(strength))
     for _ in range(30):
         raked = mass * np.exp(features @ dual)
-        gradient = raked @ features - target + RIDGE * dual
-        hessian = (features.T * raked) @ features + RIDGE * np.eye(len(dual))
+        gradient = raked @ features - target + ridge * dual
+        hessian = (features.T * raked) @ features + ridge * np.eye(len(dual))
         step = np.linalg.solve(hessian, gradient)
         if gradient @ step < 1e-8:
             break

@@ -10,17 +10,17 @@ from tqdm.auto import tqdm
 from pysiren.engine.inputs import SOFT, sampling_data, write_data
 from pysiren.engine.nuts import Draws, Tuning, run_nuts
 from pysiren.errors import PysirenError
+from pysiren.inference.adaptation import Knowledge, from_starts, learn
 from pysiren.inference.compress import Compressor
 from pysiren.inference.correct import Correction, correct
 from pysiren.inference.diagnostics import Diagnostics, diagnose
 from pysiren.inference.likelihood import Exact, Likelihood
 from pysiren.inference.stages import PILOTS, Stage, main_stage, more_draws, next_step_size, revised
-from pysiren.inference.start import find_starts, merit
+from pysiren.inference.start import find_starts
 
 logger = logging.getLogger(__name__)
 
 _BAR = "{desc:12} {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
-_REGION_DRAWS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,26 +64,24 @@ class Sampler:
 
     def run(self, chains: int, max_draws: int) -> Run:
         """Sample until converged, or until each chain has made `max_draws` after the pilots."""
-        starts = find_starts(self._exact, self._rng)
-        region = self._soft(self._model.values_at(starts))
-        dimensions = starts.shape[1]
-        tuning = Tuning(np.resize(starts, (chains, dimensions)), 0.2 * np.eye(dimensions))
+        known = from_starts(self._soft, find_starts(self._exact, self._rng), chains)
         for number, pilot in enumerate(PILOTS, start=1):
             with self._bar(f"Pilot {number}") as bar:
-                draws = self._draw(self._prepare(pilot, region), tuning, pilot, bar)
-                region, tuning, error = self._learn(draws, region, tuning)
+                draws = self._draw(self._prepare(pilot, known), known.tuning, pilot, bar)
+                known = learn(self._soft, draws, known, self._rng)
                 bar.update(1 - bar.n)
+            logger.debug("%d samples were out by %.2f", self.subset_size, known.subset_error)
 
-        guard = self._model.guard
-        if np.isneginf(guard.log_factor(region.guard_load)).all():
+        guard, loads = self._model.guard, known.region.guard_load
+        if np.isneginf(guard.log_factor(loads)).all():
             raise PysirenError(
                 f"The pilots found no population that passes the guard ({guard}): the best is "
-                f"{region.guard_load.min():.2g} times over it. Use more samples and injections, "
+                f"{loads.min():.2g} times over it. Use more samples and injections, "
                 "a simpler model or a looser guard."
             )
-        stage, left = main_stage(error, np.quantile(region.guard_load, 0.1)), max_draws
+        stage, left = main_stage(known.subset_error, np.quantile(loads, 0.1)), max_draws
         while True:
-            run, better = self._run_stage(stage, region, tuning, left)
+            run, better = self._run_stage(stage, known, left)
             left -= run.picks.shape[1]
             if better is None:
                 return run
@@ -91,13 +89,11 @@ class Sampler:
                 self._soft = self._exact.at_resolution(better.resolution)
                 self._compressor = Compressor(self._soft)
             stage = better
-            region, tuning, _ = self._learn(run.draws, region, tuning)
+            known = learn(self._soft, run.draws, known, self._rng)
 
-    def _run_stage(
-        self, stage: Stage, region: Exact, tuning: Tuning, left: int
-    ) -> tuple[Run, Stage | None]:
+    def _run_stage(self, stage: Stage, known: Knowledge, left: int) -> tuple[Run, Stage | None]:
         """Draw on one subset for as long as that helps. Also gives the next stage, if any."""
-        data = self._prepare(stage, region)
+        data, tuning = self._prepare(stage, known), known.tuning
         run, block = None, replace(stage, draws=min(stage.draws, left))
         while True:
             with self._bar("Sampling on" if run else "Sampling") as bar:
@@ -117,15 +113,21 @@ class Sampler:
     def _bar(self, label: str) -> tqdm:
         return tqdm(desc=label, total=1, bar_format=_BAR, disable=not self._progress)
 
-    def _prepare(self, stage: Stage, region: Exact) -> Path:
-        """Write the sampler's data, on a subset fitted to `region`."""
+    def _prepare(self, stage: Stage, known: Knowledge) -> Path:
+        """Write the sampler's data, on a subset fitted to the known region."""
         samples = self._soft.samples
         if self._compress:
-            samples = self._compressor(region, stage.recipe, self._rng)
+            samples = self._compressor(known.region, stage.recipe, self._rng)
         self.subset_size = len(samples)
         time = self._soft.catalog.observing_time
         data = sampling_data(
-            self._model, samples, stage.resolution, self._soft.drawn, time, stage.guard_load
+            self._model,
+            samples,
+            stage.resolution,
+            self._soft.drawn,
+            time,
+            known.tuning.warp,
+            stage.guard_load,
         )
         return write_data(self._soft.space.new_path(".json"), data)
 
@@ -172,29 +174,3 @@ class Sampler:
         bar.update(1 - bar.n)
         logger.debug("%d draws a chain: %s", picks.shape[1], found)
         return Run(draws, exact, correction, picks, found)
-
-    def _learn(self, draws: Draws, region: Exact, tuning: Tuning) -> tuple[Exact, Tuning, float]:
-        """The region and the tuning for the next stage, from the draws that all samples accept;
-        and the scatter of the subset's error in ln L."""
-        chains, length, dimensions = draws.coordinates.shape
-        thin = -(-chains * length // _REGION_DRAWS)
-        x = draws.coordinates[:, ::thin]
-        points = x.reshape(-1, dimensions)
-        found = self._soft(self._model.values_at(points))
-        score = merit(found) - 0.5 * np.sum(points**2, axis=1)
-        good = score > np.quantile(score, 0.75, method="higher") - 8 - 2 * np.sqrt(dimensions)
-        errors = found.log_target - draws.log_target[:, ::thin].ravel()
-        errors = errors[good & np.isfinite(errors) & (found.guard_load < 1)]
-        error = np.ptp(np.quantile(errors, [0.05, 0.95])) / 3.3 if len(errors) > 10 else np.inf
-        logger.debug("%d samples were out by %.2f in ln L", self.subset_size, error)
-        if good.sum() < 10:
-            return region, tuning.after(draws), error
-        covariance = np.atleast_2d(np.cov(points[good].T))
-        trust = good.sum() / (good.sum() + 3 * dimensions)
-        covariance = trust * covariance + (1 - trust) * np.diag(np.diag(covariance) + 1e-6)
-        # Each chain goes on from its own last good draw, unless it has none.
-        starts = [
-            own[keep][-1] if keep.any() else self._rng.choice(points[good])
-            for own, keep in zip(x, good.reshape(chains, -1), strict=True)
-        ]
-        return found[good], Tuning(np.array(starts), covariance, draws.step_size), error

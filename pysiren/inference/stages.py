@@ -12,7 +12,7 @@ from pysiren.inference.diagnostics import MAX_DIVERGENT, MAX_KHAT, MAX_RHAT, MIN
 MIN_EFFICIENCY = 0.2
 MAX_RESTARTS = 4
 # The scatter in ln L that a subset of the last pilot's kind should have. It falls about as 1/size.
-PILOT_ERROR = 0.6
+PILOT_ERROR = 0.8
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,23 @@ class Stage:
 
 PILOTS = (
     Stage(Recipe(0.5, guides=12, matched=0, allowance=2, worst_usual=2, spread=0.3), 50, 25),
-    Stage(Recipe(0.5, guides=16, matched=100, allowance=2, worst_usual=3, spread=0.2), 20, 50),
-    Stage(Recipe(0.6, guides=24, matched=200, allowance=3, worst_usual=4, spread=0.2), 20, 100),
+    Stage(
+        Recipe(0.5, guides=16, matched=100, allowance=2, worst_usual=3, ridge=1e-2, spread=0.2),
+        20,
+        50,
+    ),
+    Stage(
+        Recipe(0.6, guides=24, matched=200, allowance=2.5, worst_usual=4, ridge=3e-3, spread=0.2),
+        20,
+        100,
+    ),
 )
 
 
 def main_stage(pilot_error: float, guard_load: float) -> Stage:
     """The first stage whose draws count, sized by how far the last pilot's subset was out."""
     size = float(np.clip(PILOTS[-1].recipe.size * pilot_error / PILOT_ERROR, 0.6, 2))
-    recipe = Recipe(size, guides=40, matched=500, allowance=4)
+    recipe = Recipe(size, guides=40, matched=500, allowance=3)
     return Stage(recipe, 40, 500, max_depth=8, guard_load=guard_load)
 
 

@@ -62,5 +62,5 @@ class Guard:
         return np.where(load < 1, 0.0, -np.inf)
 
     def steepness(self, load: float) -> float:
-        """The power p of the sampler's guard, 1 / (1 + x^p), for a posterior that sits at `load`."""
-        return 10 + 32 * load * max(load - 1, 0) if self.kind == "smooth" else 15
+        """The power p of the sampler's guard, 1 / (1 + x^p), for a posterior at `load`."""
+        return 15 + (32 * load * max(load - 1, 0) if self.kind == "smooth" else 0)

@@ -44,6 +44,10 @@ data {
   array[n_free] real prior_high;
   array[n_free] real prior_mu;
   array[n_free] real prior_sigma;
+  int n_knots;  // of the curves that straighten the posterior's margins
+  array[n_knots] real warp_knots;
+  array[n_free] real warp_origin;
+  array[n_free, n_knots + 1] real warp_slopes;
 
   // The rest of the sampler's target. A zero turns a term off.
   array[E + 1] real samples_drawn;
@@ -96,5 +100,5 @@ transformed data {
       spline_basis(to_array_1d(m), exp(linspaced_array(15, log(5), log(100)))));
 }
 parameters {
-  array[n_free] real coordinate;  // standard normal under the prior
+  array[n_free] real position;
 }

@@ -1,6 +1,5 @@
 model {
-  coordinate ~ std_normal();
-  target += log_target;
+  target += std_normal_lupdf(coordinate) + warped[n_free + 1] + log_target;
 }
 generated quantities {
   // Evaluating at given points writes only this block.

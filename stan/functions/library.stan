@@ -31,3 +31,4 @@ void spline_basis() {}
 void tapered_normal_mass() {}
 void total_fall() {}
 void variable_values() {}
+void warp() {}

@@ -9,16 +9,18 @@ array[] real group_sums(vector x, vector factor, array[] int start) {
   return sums;
 }
 
-/** ln 1 / (1 + ratio^steepness): a wall at ratio = 1 that the sampler can feel coming. */
+/**
+ * ln 1 / (1 + ratio^steepness): a wall at ratio = 1 that the sampler can feel coming. Far beyond,
+ * it rises in proportion, because what a population gains by slipping between samples has no bound.
+ */
 real log_wall(real ratio, real steepness) {
-  return ratio > 1e-3 ? -log1p_exp(steepness * log(ratio)) : 0.0;
+  return ratio > 1e-3 ? -log1p_exp(steepness * log(ratio)) - 5 * fdim(ratio, 2) : 0.0;
 }
 
 /**
  * ln L = sum of ln mean[event] - E ln mean[injections], behind the sampler's form of the guard:
  * walls on the variance of ln L and on the effective sample counts. A zero removes a wall.
- * One more wall keeps the sampler from populations that slip between a subset's samples. What it
- * could gain there has no bound, so that wall rises in proportion and not as a logarithm.
+ * One more wall keeps the sampler from populations that slip between a subset's samples.
  *
  * @param mean, squares the sums of w / drawn and of its square: E events, then the injections
  * @param noise like squares, for the variance that compression adds, over its allowance

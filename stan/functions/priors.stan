@@ -36,3 +36,26 @@ array[] real variable_values(array[] real coordinate, array[] int source, array[
   }
   return value;
 }
+
+/**
+ * Coordinates from the sampler's positions, and last the log of the Jacobian. Each is a rising
+ * curve from its `origin`, whose slope changes smoothly at each of the `knots`.
+ */
+array[] real warp(array[] real position, array[] real knots, array[] real origin,
+                  array[,] real slopes) {
+  int n = size(position);
+  array[n + 1] real result = rep_array(0.0, n + 1);
+  for (i in 1:n) {
+    real slope = slopes[i, 1];
+    result[i] = origin[i] + slope * position[i];
+    for (k in 1:size(knots)) {
+      if (slopes[i, k + 1] != slopes[i, k]) {
+        real beyond = 5 * (position[i] - knots[k]);
+        result[i] += (slopes[i, k + 1] - slopes[i, k]) * log1p_exp(beyond) / 5;
+        slope += (slopes[i, k + 1] - slopes[i, k]) * inv_logit(beyond);
+      }
+    }
+    result[n + 1] += log(slope);
+  }
+  return result;
+}

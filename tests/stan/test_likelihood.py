@@ -10,9 +10,13 @@ def test_group_sums():
     np.testing.assert_allclose(found, np.add.reduceat(x * factor, [0, 1, 5]))
 
 
-@pytest.mark.parametrize("ratio", [0, 0.5, 1, 3])
+@pytest.mark.parametrize("ratio", [0, 0.5, 1, 2])
 def test_log_wall(ratio):
     assert call("log_wall", [ratio, 10]) == pytest.approx(stats.fisk(10).logsf(ratio))
+
+
+def test_a_wall_rises_without_bound():
+    assert call("log_wall", [1000, 10]) < -1000
 
 
 def test_guarded_log_likelihood():
@@ -23,8 +27,8 @@ def test_guarded_log_likelihood():
     plain = np.log(2 * 3 / 0.5**2) + stats.logistic(1, 0.1).logsf(0.3 + 4 * 0.1)
     assert call("guarded_log_likelihood", p, drawn, [0, 0, 0, 10]) == pytest.approx(plain)
     variance = (0.1 - 0.01) + 4 * (0.01 - 1e-4)
-    walls = stats.fisk(15).logsf([variance / 0.1, 20 * 0.1, 80 * (0.01 - 1e-4)]).sum()
-    found = call("guarded_log_likelihood", p, drawn, [10, 20, 80, 15])
+    walls = stats.fisk(15).logsf([variance / 0.1, 15 * 0.1, 80 * (0.01 - 1e-4)]).sum()
+    found = call("guarded_log_likelihood", p, drawn, [10, 15, 80, 15])
     assert found == pytest.approx(plain + walls)
 
 

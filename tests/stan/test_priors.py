@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.differentiate import derivative
 from stan_harness import call
+
+from pysiren.engine.warp import KNOTS, Warp
 
 INF = np.inf
 
@@ -26,3 +29,12 @@ def test_prior_value(flags, numbers, prior, x):
 def test_variables_are_fixed_free_or_tied():
     found = call("variable_values", [0, 0], [7, 7, 7, 7], [0, 0], i=[2, 0, 1, 2])
     np.testing.assert_allclose(found, [3, 7, 2, 3])
+
+
+@pytest.mark.parametrize("position", [-4, -0.7, 0.1, 3])
+def test_warp_and_its_jacobian(position):
+    warp = Warp(np.array([0.3]), np.array([[1, 0.2, 0.2, 3, 0.5, 2]]))
+    coordinate, log_jacobian = call("warp", position, KNOTS, warp.slopes[0], size=2)
+    assert warp.positions(np.array([coordinate])) == pytest.approx(position, abs=1e-7)
+    slope = derivative(lambda x: warp.coordinates(x[..., None])[..., 0], float(position)).df
+    assert log_jacobian == pytest.approx(np.log(slope), abs=1e-6)

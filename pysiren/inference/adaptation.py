@@ -1,0 +1,66 @@
+"""What the draws of one stage teach the next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pysiren.engine.nuts import Draws, Tuning
+from pysiren.engine.warp import Warp
+from pysiren.inference.likelihood import Exact, Likelihood
+from pysiren.inference.start import merit
+
+_REGION_DRAWS = 600
+_WARP_DRAWS = 150
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """Where the posterior is, and how to move in it."""
+
+    region: Exact  # the soft likelihood on all samples, at points of the posterior
+    tuning: Tuning
+    subset_error: float = np.inf  # the scatter of the last subset's error in ln L
+
+
+def from_starts(soft: Likelihood, starts: np.ndarray, chains: int) -> Knowledge:
+    dimensions = starts.shape[1]
+    tuning = Tuning(
+        np.resize(starts, (chains, dimensions)), Warp.identity(dimensions), 0.2 * np.eye(dimensions)
+    )
+    return Knowledge(soft(soft.model.values_at(starts)), tuning)
+
+
+def learn(soft: Likelihood, draws: Draws, known: Knowledge, rng: np.random.Generator) -> Knowledge:
+    """Learn from those draws that the full set of samples also finds plausible."""
+    chains, length, dimensions = draws.coordinates.shape
+    thin = -(-chains * length // _REGION_DRAWS)
+    x = draws.coordinates[:, ::thin]
+    points = x.reshape(-1, dimensions)
+    found = soft(soft.model.values_at(points))
+    score = merit(found) - 0.5 * np.sum(points**2, axis=1)
+    good = score > np.quantile(score, 0.75, method="higher") - 8 - 2 * np.sqrt(dimensions)
+    if good.sum() < 10:
+        return Knowledge(known.region, known.tuning.after(draws))
+
+    warp = Warp.fitted(points[good]) if good.sum() >= _WARP_DRAWS else known.tuning.warp
+    covariance = np.atleast_2d(np.cov(warp.positions(points[good]).T))
+    trust = good.sum() / (good.sum() + 3 * dimensions)
+    covariance = trust * covariance + (1 - trust) * np.diag(np.diag(covariance) + 1e-6)
+    # Each chain goes on from its own last good draw, unless it has none.
+    starts = [
+        own[keep][-1] if keep.any() else rng.choice(points[good])
+        for own, keep in zip(x, good.reshape(chains, -1), strict=True)
+    ]
+    tuning = Tuning(np.array(starts), warp, covariance, draws.step_size)
+    return Knowledge(found[good], tuning, _subset_error(found, draws.log_target[:, ::thin]))
+
+
+def _subset_error(found: Exact, stand_in: np.ndarray) -> float:
+    """In a middling chain: one that strayed says nothing about a subset fitted to where it went."""
+    errors = found.log_target.reshape(stand_in.shape) - stand_in
+    usable = np.isfinite(errors) & (found.guard_load < 1).reshape(stand_in.shape)
+    scatters = [
+        own[keep].std() if keep.sum() > 5 else np.inf
+        for own, keep in zip(errors, usable, strict=True)
+    ]
+    return sorted(scatters)[(len(scatters) - 1) // 2]
