@@ -54,6 +54,13 @@ def test_raking_reproduces_sums_at_new_points(seed):
     assert np.std(shares[100:, rows] @ multiplicity) < 2e-3
 
 
+def test_raking_leaves_a_negligible_sample_alone():
+    rng = np.random.default_rng(0)
+    shares = rng.uniform(0, 0.1, (50, 20))
+    shares[:, 0] = 1e-40 * (np.arange(50) == np.argmin(shares.sum(axis=1)))
+    assert rake(shares, np.ones(20), 1e-4)[0] == pytest.approx(1)
+
+
 def test_weights_turn_one_normal_into_another():
     rng = np.random.default_rng(0)
     x = rng.normal(0, 1.3, (4, 5000))

@@ -119,7 +119,8 @@ def rake(shares: np.ndarray, multiplicity: np.ndarray, ridge: float) -> np.ndarr
     Entropy calibration (Deville & Särndal 1992) keeps them positive, and a ridge stops them from
     chasing what the subset cannot represent.
     """
-    size = np.sqrt(np.mean(shares**2, axis=0)) + 1e-300
+    # The floor leaves alone a sample that is light at these points, but may not be at others.
+    size = np.sqrt(np.mean(shares**2, axis=0)) + 0.1 / (len(multiplicity) * multiplicity)
     mass = multiplicity * size
     scale = np.sqrt(len(shares))
     left, strength, right = np.linalg.svd(shares / size / scale, full_matrices=False)

@@ -101,7 +101,7 @@ class Sampler:
                 run = self._corrected(draws, run, bar)
             left -= block.draws
             found = run.diagnostics
-            if not found.problems or not left:
+            if not found.problems or left < 2:
                 return run, None
             # Starting again discards these draws, so it needs a budget that can replace them.
             if (better := revised(stage, found)) and left >= max(stage.draws, run.picks.shape[1]):
