@@ -13,6 +13,7 @@ from plain.blocks import taper as window
 from plain.points import POINTS
 from scipy import integrate, stats
 from scipy.interpolate import CubicSpline
+from scipy.special import softmax
 
 import pysiren
 from pysiren import PysirenError
@@ -129,7 +130,7 @@ def test_a_stored_fit_of_format_1_opens_whole():
     point = {name: stored.draws(name)[0, :1] for name in stored.model.free}
     found = pysiren.loglike(stored.catalog, stored.model, point)["log_likelihood"].item()
     assert found == pytest.approx(
-        stored.tree["sample_stats"]["total_log_likelihood"][0, 0], abs=0.02
+        stored.tree["sample_stats"]["total_log_likelihood"].values[0, 0], abs=0.02
     )
 
 
@@ -164,7 +165,11 @@ def test_split_h0s_report_their_tension_and_what_they_learned(small, reduced):
     result = fit(small, reduced("spin-transition", "H0", fix={"m_t": 890}, own_h0=["spin"]))
     summary = result.summary()
     learned = summary.hubble["bits learned"]
-    assert learned["H0_spin"] < 0.05 < 0.3 < learned["H0"]
+    points = [dict(small.truths) | {"H0": H0, "m_t": 890} for H0 in GRID]
+    guarded = plain.Likelihood(small).guarded
+    posterior = softmax([guarded("spin-transition", point) for point in points])
+    expected = stats.entropy(posterior, np.ones(len(GRID)), base=2)
+    assert learned.tolist() == pytest.approx([expected, 0], abs=0.06)
     p = 2 * np.mean(stats.uniform(10, 190).cdf(result.draws("H0")))
     assert summary.tensions.loc["H0 − H0_spin", "p"] == pytest.approx(min(p, 2 - p), abs=0.15)
 
@@ -202,6 +207,7 @@ def test_membership_of_the_second_subpopulation():
     result = fit(replace(exact, samples=samples), "two-spin", fix=fixed, max_draws=20)
 
     def one(m):
+        m = np.asarray(m, dtype=float)
         return m**-2.5 * window(m - 4.2, 4.8) * window(60 - m, 5)
 
     first = (

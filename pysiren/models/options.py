@@ -108,7 +108,8 @@ def _split_hubble(model: Model, groups: list[str], split_rest: bool) -> Model:
             chosen.setdefault(feature, "H0_mass" if feature in members["mass"] else f"H0_{feature}")
     hubble = {**model.hubble, **chosen}
 
-    if program.spins_follow_mass_features and len({hubble[f] for f in members["mass"]}) > 1:
+    spins_follow = program.spins_follow_mass_features and "spin" in hubble
+    if spins_follow and len({hubble[feature] for feature in members["mass"]}) > 1:
         if any("spin" in group.lower() for group in groups):
             raise PysirenError(
                 f"In {model.name}, spins follow their subpopulation's H0 once those differ, "

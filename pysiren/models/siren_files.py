@@ -21,8 +21,6 @@ from pysiren.tables import read_table
 GW170817_VELOCITY = (3017.0, 166.0)
 _GW170817_FILE = "GW170817_GWTC-1.hdf5"
 _GW170817_SHA256 = "eff59472991bb0f0fa8c1e58057093ce07b82eb4c112364e3578ba16fe54eca9"
-# Neutron stars in merging binaries spin slowly.
-_LABELS = ("IMRPhenomPv2NRT_lowSpin",)
 
 
 def bright_siren(
@@ -41,7 +39,7 @@ def bright_siren(
         name = "GW170817" if "GW170817" in path.name.upper() else path.stem
         with blame(path):
             if file_kind(path) in ("hdf5", "json"):
-                analysis = read_analysis(path, _LABELS if path.name == _GW170817_FILE else ())
+                analysis = read_analysis(path)
                 fields = analysis.fields
                 prior = None if distance_prior else settled_distance_prior(analysis, path.name)[0]
             else:
