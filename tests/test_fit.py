@@ -207,8 +207,7 @@ def test_membership_of_the_second_subpopulation():
     result = fit(replace(exact, samples=samples), "two-spin", fix=fixed, max_draws=20)
 
     def one(m):
-        m = np.asarray(m, dtype=float)
-        return m**-2.5 * window(m - 4.2, 4.8) * window(60 - m, 5)
+        return m**-2.5 * (window(np.array([m - 4.2]), 4.8) * window(np.array([60.0 - m]), 5)).item()
 
     first = (
         0.95 * one(40) / integrate.quad(one, 4.2, 60)[0] * stats.truncnorm(-1, 4, 0.2, 0.2).pdf(0.5)
