@@ -52,6 +52,10 @@ class Draws:
     def step_size(self) -> float:
         return float(np.median(self.statistics["step_size"][:, -1]))
 
+    @property
+    def divergent(self) -> float:
+        return float(self.statistics["diverging"].mean())
+
     def followed_by(self, later: "Draws") -> "Draws":
         return Draws(
             np.hstack([self.coordinates, later.coordinates]),

@@ -89,5 +89,5 @@ def diagnose(
         khat=correction.khat,
         efficiency=correction.efficiency,
         chain_imbalance=correction.chain_imbalance,
-        divergent=float(draws.statistics["diverging"].mean()),
+        divergent=draws.divergent,
     )

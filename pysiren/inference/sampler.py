@@ -13,9 +13,18 @@ from pysiren.errors import PysirenError
 from pysiren.inference.adaptation import Knowledge, from_starts, learn
 from pysiren.inference.compress import Compressor
 from pysiren.inference.correct import Correction, correct
-from pysiren.inference.diagnostics import Diagnostics, diagnose
+from pysiren.inference.diagnostics import MAX_DIVERGENT, Diagnostics, diagnose
 from pysiren.inference.likelihood import Exact, Likelihood
-from pysiren.inference.stages import PILOTS, Stage, main_stage, more_draws, next_step_size, revised
+from pysiren.inference.stages import (
+    MAX_TRIALS,
+    PILOTS,
+    TRIAL_DRAWS,
+    Stage,
+    main_stage,
+    more_draws,
+    next_step_size,
+    revised,
+)
 from pysiren.inference.start import find_starts
 
 logger = logging.getLogger(__name__)
@@ -97,7 +106,8 @@ class Sampler:
         run, block = None, replace(stage, draws=min(stage.draws, left))
         while True:
             with self._bar("Sampling on" if run else "Sampling") as bar:
-                draws = self._draw(data, tuning, block, bar)
+                draw = self._draw if run else self._draw_after_trials
+                draws = draw(data, tuning, block, bar)
                 run = self._corrected(draws, run, bar)
             left -= block.draws
             found = run.diagnostics
@@ -106,7 +116,7 @@ class Sampler:
             # Starting again discards these draws, so it needs a budget that can replace them.
             if (better := revised(stage, found)) and left >= max(stage.draws, run.picks.shape[1]):
                 return run, better
-            step_size = next_step_size(draws.step_size, draws.statistics["diverging"].mean())
+            step_size = next_step_size(draws.step_size, draws.divergent)
             tuning = replace(tuning.after(draws), step_size=step_size)
             block = replace(stage, warmup=0, draws=min(more_draws(run.picks.shape[1], found), left))
 
@@ -131,15 +141,17 @@ class Sampler:
         )
         return write_data(self._soft.space.new_path(".json"), data)
 
-    def _draw(self, data: Path, tuning: Tuning, stage: Stage, bar: tqdm) -> Draws:
+    def _draw(
+        self, data: Path, tuning: Tuning, stage: Stage, bar: tqdm, share: float = 0.8
+    ) -> Draws:
         """Adapt each chain's step size, then draw with the median: one may have got stuck."""
         space, executable = self._soft.space, self._soft.executable
 
         def run(tuning: Tuning, warmup: int, count: int) -> Draws:
-            start, part = bar.n, 0.8 * (warmup + count) / (stage.warmup + stage.draws + 2)
+            start, part = bar.n, share * (warmup + count) / (stage.warmup + stage.draws + 2)
 
-            def advance_to(share: float) -> None:
-                bar.update(start + part * share - bar.n)
+            def advance_to(done: float) -> None:
+                bar.update(start + part * done - bar.n)
 
             depth = stage.depth(tuning.step_size)
             tuning = replace(tuning, acceptance=stage.acceptance, max_depth=depth)
@@ -158,6 +170,24 @@ class Sampler:
             np.median(draws.log_target, axis=1).round(),
         )
         return draws
+
+    def _draw_after_trials(self, data: Path, tuning: Tuning, stage: Stage, bar: tqdm) -> Draws:
+        """Shorten the steps until few diverge. That is warm-up, so only the last trial is kept."""
+        if stage.draws < 2 * TRIAL_DRAWS:
+            return self._draw(data, tuning, stage, bar)
+        trial = replace(stage, draws=TRIAL_DRAWS)
+        for _ in range(MAX_TRIALS):
+            bar.update(-bar.n)
+            draws = self._draw(data, tuning, trial, bar, share=0.25)
+            if draws.divergent < MAX_DIVERGENT:
+                break
+            step_size = next_step_size(draws.step_size, draws.divergent)
+            tuning, trial = (
+                replace(tuning.after(draws), step_size=step_size),
+                replace(trial, warmup=0),
+            )
+        rest = replace(stage, warmup=0, draws=stage.draws - TRIAL_DRAWS)
+        return draws.followed_by(self._draw(data, tuning.after(draws), rest, bar, share=0.55))
 
     def _corrected(self, draws: Draws, earlier: Run | None, bar: tqdm) -> Run:
         """Evaluate the exact likelihood, and judge the draws together with `earlier` ones."""

@@ -11,6 +11,9 @@ from pysiren.inference.diagnostics import MAX_DIVERGENT, MAX_KHAT, MAX_RHAT, MIN
 # Below this, a better stand-in is cheaper than more draws.
 MIN_EFFICIENCY = 0.2
 MAX_RESTARTS = 4
+# A step size is tried on this many draws a chain, and shortened at most this many times.
+TRIAL_DRAWS = 150
+MAX_TRIALS = 4
 # The scatter in ln L that a subset of the last pilot's kind should have. It falls about as 1/size.
 PILOT_ERROR = 0.8
 
@@ -58,16 +61,16 @@ def main_stage(pilot_error: float, guard_load: float) -> Stage:
 
 
 def revised(stage: Stage, found: Diagnostics) -> Stage | None:
-    """A more careful stage, if more draws of this one would not do."""
-    poor_weights = found.khat >= MAX_KHAT or found.efficiency < MIN_EFFICIENCY
-    divergent = found.divergent >= 3 * MAX_DIVERGENT
-    if poor_weights:
-        recipe = replace(stage.recipe, size=1.5 * stage.recipe.size)
-        stage = replace(stage, recipe=recipe, resolution=stage.resolution.sharpened(1.4))
-    if divergent:
-        stage = replace(stage, acceptance=1 - (1 - stage.acceptance) / 2)
-    restart = (poor_weights or divergent) and stage.restarts < MAX_RESTARTS
-    return replace(stage, restarts=stage.restarts + 1) if restart else None
+    """A stage with a better stand-in, if more draws of this one would not do."""
+    good_weights = found.khat < MAX_KHAT and found.efficiency >= MIN_EFFICIENCY
+    if good_weights or stage.restarts == MAX_RESTARTS:
+        return None
+    return replace(
+        stage,
+        recipe=replace(stage.recipe, size=1.5 * stage.recipe.size),
+        resolution=stage.resolution.sharpened(1.4),
+        restarts=stage.restarts + 1,
+    )
 
 
 def more_draws(drawn: int, found: Diagnostics) -> int:
@@ -79,4 +82,4 @@ def more_draws(drawn: int, found: Diagnostics) -> int:
 
 def next_step_size(step_size: float, divergent: float) -> float:
     """Shorter steps after a block of draws that diverged nearly too often."""
-    return step_size * (0.75 if divergent > 0.7 * MAX_DIVERGENT else 1)
+    return step_size * (0.7 if divergent > 0.7 * MAX_DIVERGENT else 1)
