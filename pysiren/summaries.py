@@ -136,11 +136,12 @@ def _hubble_row(fit: "Fit", name: str, probability: float) -> dict[str, float]:
         row |= {label: value, f"±{label}": error}
     # Information is measured on the prior's own quantiles, where the prior is flat.
     counts, edges = np.histogram(prior.cdf(draws), bins=20)
+    learned = np.log(len(counts) / np.ptp(edges)) - stats.entropy(counts)
+    # Noise in the counts passes for information (Miller 1955).
+    learned -= (len(counts) - 1) / (2 * fit.tree["diagnostics"]["ess_bulk"].loc[name].item())
     return row | {
         "width/prior": np.ptp(values) / np.ptp(prior.ppf(quantiles)),
-        "bits learned": -np.log2(edges[-1] - edges[0])
-        + np.log2(20)
-        - stats.entropy(counts, base=2),
+        "bits learned": max(learned, 0) / np.log(2),
     }
 
 

@@ -37,7 +37,7 @@ def test_the_prior_is_normalised_under_its_constraints(small):
 
 
 def test_savage_dickey_on_the_peaks_evolution(small, small_fit):
-    evolving = fit(small, small_fit.model, evolving_peak=True)
+    evolving = fit(small, small_fit.model, evolving_peak=True, chains=8)
     table = pysiren.compare([evolving, small_fit])
     near = np.abs(evolving.draws("xi_z")) < 0.1
     ess = evolving.tree["diagnostics"]["ess_bulk"].sel(parameter="xi_z").item()
