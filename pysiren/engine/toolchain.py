@@ -116,6 +116,11 @@ def install(toolchain: Toolchain) -> None:
                 f"Could not install CmdStan from conda-forge: {error}\n"
                 "Check the network and the free disk space, or set CMDSTAN to your own CmdStan."
             ) from error
+        # GCC's settings now hold the folder's path, and GCC splits them at every bare space.
+        for specs in prefix.glob("lib/gcc/*/*/*specs"):
+            escaped = specs.read_text().replace(str(prefix), str(prefix).replace(" ", "\\ "))
+            specs.unlink()  # it may be a hard link into conda's shared package cache
+            specs.write_text(escaped)
         finished.touch()
 
 
