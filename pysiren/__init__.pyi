@@ -21,3 +21,6 @@ from .result import load_fit as load_fit
 from .result import summary as summary
 from .simulation.catalogs import simulate as simulate
 from .simulation.demonstration import demo as demo
+from .simulation.real_events import simulate_injections as simulate_injections
+from .simulation.real_events import with_simulated_injections as with_simulated_injections
+from .studies.running import study as study

@@ -17,7 +17,7 @@ from pysiren.catalog import Catalog
 from pysiren.columns import REQUIRED, SPINS
 from pysiren.errors import PysirenError
 from pysiren.readers.events import DESCRIPTIONS
-from pysiren.readers.fields import blame
+from pysiren.readers.fields import reading
 from pysiren.readers.frames import PLANCK15_LAL
 
 logger = logging.getLogger(__name__)
@@ -104,7 +104,7 @@ def _read_all(candidates: Sequence[Candidate]) -> list[tuple[Candidate, xr.Datas
     first_with: dict[bytes, Candidate] = {}
     for candidate in tqdm(candidates, desc="Events", unit="event", disable=None, delay=2):
         try:
-            with blame(candidate.origin):
+            with reading(candidate.origin):
                 samples = candidate.read()
         except PysirenError as error:
             problems.append(str(error))

@@ -205,6 +205,10 @@ def load_catalog(path: PathLike) -> Catalog:
         ) from error
 
 
+def as_catalog(catalog: Catalog | PathLike) -> Catalog:
+    return catalog if isinstance(catalog, Catalog) else load_catalog(catalog)
+
+
 def _plain(value: object) -> object:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
 

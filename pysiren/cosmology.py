@@ -8,6 +8,7 @@ from astropy.cosmology import FlatLambdaCDM, Flatw0waCDM
 from scipy.interpolate import CubicSpline
 
 SHAPE_PARAMETERS = ("Om", "w0", "wa")
+Numbers = float | np.ndarray
 
 
 def universe(H0: float, Om: float, w0: float = -1, wa: float = 0) -> FlatLambdaCDM | Flatw0waCDM:
@@ -41,7 +42,7 @@ def siren_distance(
     return distance, distance / z * curve(np.log(z), 1)
 
 
-def expansion_rate(z: np.ndarray, Om: np.ndarray, w0: np.ndarray, wa: np.ndarray) -> np.ndarray:
+def expansion_rate(z: Numbers, Om: Numbers, w0: Numbers, wa: Numbers) -> np.ndarray:
     """E(z) = H(z)/H0 for arrays of cosmologies, which astropy takes only one at a time."""
     dark_energy = (1 + z) ** (3 * (1 + w0 + wa)) * np.exp(-3 * wa * z / (1 + z))
     return np.sqrt(Om * (1 + z) ** 3 + (1 - Om) * dark_energy)

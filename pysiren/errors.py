@@ -1,6 +1,7 @@
 """The errors that pysiren raises on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -16,3 +17,14 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> PysirenError:
     return PysirenError(
         f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(by_lower_case.values())}."
     )
+
+
+@contextmanager
+def blame(origin: object) -> Iterator[None]:
+    """Put the name of a file, an event or a table on the errors raised in the block."""
+    try:
+        yield
+    except PysirenError as error:
+        if str(origin) in str(error).partition(": ")[0]:
+            raise
+        raise PysirenError(f"{origin}: {error}") from None

@@ -9,7 +9,7 @@ from pysiren.catalog import Catalog
 from pysiren.columns import COMPONENT_SPINS
 from pysiren.errors import PysirenError, unknown
 from pysiren.preparation import prepare
-from pysiren.readers.fields import Fields, blame, check_positive, read_fields, require
+from pysiren.readers.fields import Fields, check_positive, read_fields, reading, require
 from pysiren.readers.frames import FixedCosmology, fixed_cosmology
 from pysiren.spins import isotropic_chi_eff_density
 
@@ -47,9 +47,9 @@ def from_gwpopulation(
         posteriors = {f"event-{i}": posterior for i, posterior in enumerate(posteriors, 1)}
     events = {}
     for name, posterior in posteriors.items():
-        with blame(f"Event {name}"):
+        with reading(f"Event {name}"):
             events[name] = catalog_columns(posterior, of_events, prior_spins)
-    with blame("The injections"):
+    with reading("The injections"):
         found: dict[str, Any] = catalog_columns(injections, of_injections, prior_spins)
     totals = {"n_generated": "total_generated", "observing_time": "analysis_time"}
     found |= {ours: injections[theirs] for ours, theirs in totals.items() if theirs in injections}

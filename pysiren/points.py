@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 import pandas as pd
 
-from pysiren.catalog import Catalog, load_catalog
+from pysiren.catalog import Catalog, as_catalog
 from pysiren.engine.inputs import FINEST
 from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError
@@ -36,9 +36,8 @@ def loglike(
     """
     model = load_model(model, **options)
     values = parameter_values(model, at)
-    catalog = catalog if isinstance(catalog, Catalog) else load_catalog(catalog)
     with workspace(cores) as space:
-        exact = Likelihood(space, catalog, model, FINEST)(values)
+        exact = Likelihood(space, as_catalog(catalog), model, FINEST)(values)
     return pd.DataFrame({"log_likelihood": exact.log_likelihood, "variance": exact.variance})
 
 

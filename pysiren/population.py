@@ -7,13 +7,22 @@ from numpy.typing import ArrayLike
 from scipy.stats import qmc
 
 from pysiren.cosmology import SHAPE_PARAMETERS, siren_distance, universe
-from pysiren.engine.compiled import compile_model
 from pysiren.engine.evaluate import Evaluator
-from pysiren.engine.inputs import FINEST, MASS_RANGE
+from pysiren.engine.inputs import FINEST, MASS_RANGE, SOFT
 from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import make_samples
 from pysiren.errors import PysirenError
 from pysiren.models.model import Model
+from pysiren.spins import effective_spin
+
+
+def meets_constraints(space: Workspace, model: Model, values: np.ndarray) -> np.ndarray:
+    """Whether each row of `values` does."""
+    source = {"m1_det": 30.0, "m2_det": 20.0, "distance": 1000.0}
+    source |= dict.fromkeys(model.program.spin_columns, 0.1)
+    columns = {name: np.array([value]) for name, value in source.items()}
+    samples = make_samples(columns, np.zeros(1, dtype=int), np.ones(1))
+    return Evaluator(space, model, samples, SOFT)(values).violation == 0
 
 
 def rate_density(
@@ -25,8 +34,8 @@ def rate_density(
         raise PysirenError("There is no single source frame while the Hubble constants differ.")
     table = {name: np.asarray(sources[name]) for name in sources}
     if "chi_eff" not in table and "cos_tilt_2" in table:
-        aligned = sum(table[f"m{i}"] * table[f"a_{i}"] * table[f"cos_tilt_{i}"] for i in (1, 2))
-        table["chi_eff"] = aligned / (table["m1"] + table["m2"])
+        first, second = (table[f"a_{i}"] * table[f"cos_tilt_{i}"] for i in (1, 2))
+        table["chi_eff"] = effective_spin(first, second, table["m2"] / table["m1"])
     if missing := [c for c in ("m1", "m2", "z", *model.program.spin_columns) if c not in table]:
         raise PysirenError(f"The sources lack the columns {', '.join(missing)}.")
     if bad := [c for c in ("m1", "m2", "z") if not np.all((table[c] > 0) & (table[c] < 1e4))]:
@@ -42,7 +51,7 @@ def rate_density(
     }
     jacobian = np.where(table["m2"] <= table["m1"], stretch**2 * slope, 0)
     samples = make_samples(columns, np.zeros(len(stretch), dtype=int), jacobian)
-    evaluate = Evaluator(space, compile_model(model).path, model, samples, FINEST, weights=True)
+    evaluate = Evaluator(space, model, samples, FINEST, weights=True)
     return evaluate(values[None]).weights[0]
 
 

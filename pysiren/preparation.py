@@ -15,7 +15,7 @@ from pysiren.assembly import MIN_MASS, Candidate, assemble
 from pysiren.catalog import Catalog
 from pysiren.errors import PysirenError
 from pysiren.readers.events import EventOptions, Stated, read_event
-from pysiren.readers.fields import blame
+from pysiren.readers.fields import reading
 from pysiren.readers.frames import fixed_cosmology
 from pysiren.readers.injections import read_injections
 from pysiren.readers.names import canonical, matching, name_in
@@ -71,7 +71,7 @@ def prepare(
         selection = replace(selection, listed=selection.listed.loc[rest])
 
     injections = _as_source(injections)
-    with blame(injections if isinstance(injections, Path) else "The injections"):
+    with reading(injections if isinstance(injections, Path) else "The injections"):
         found = read_injections(
             injections,
             selection.threshold,

@@ -66,6 +66,18 @@ class Fit:
         derived = ("R0", *self.model.program.derived)
         return [*self.model.free, *(name for name in derived if name in self.tree["posterior"])]
 
+    @property
+    def truths(self) -> dict[str, float]:
+        """The true values of a simulated catalog, under this model's names; else empty."""
+        truths = dict(self.catalog.truths)
+        return {name: truths["H0"] for name in self.model.hubble_names if "H0" in truths} | truths
+
+    @property
+    def notes(self) -> list[str]:
+        """What to bear in mind even if the fit has converged."""
+        caveat = self.catalog.provenance.get("caveat")
+        return json.loads(self.tree.attrs["notes"]) + ([caveat] if caveat else [])
+
     def hubble_parameter(self, z: np.ndarray | list[float], h0: str | None = None) -> xr.DataArray:
         """H(z) in km/s/Mpc for each draw, from the Hubble constant `h0` or else the redshifts'."""
         z = np.atleast_1d(np.asarray(z, dtype=float))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pysiren.errors import PysirenError, unknown
-from pysiren.readers.fields import blame, by_alias, normalised
+from pysiren.readers.fields import by_alias, normalised, reading
 from pysiren.readers.names import canonical, matching
 from pysiren.readers.thresholds import DEFAULT_FAR, Threshold
 from pysiren.recipe_files import gwtc3_events, gwtc3_marginal_events, recipes
@@ -49,7 +49,7 @@ def make_selection(threshold: Threshold, events: EventList | None, preselected: 
 
 
 def _listed(events: EventList) -> pd.DataFrame:
-    with blame(events if isinstance(events, str | PathLike) else "The event list"):
+    with reading(events if isinstance(events, str | PathLike) else "The event list"):
         if isinstance(events, str | PathLike):
             table = read_table(events, text=["name", *_ALIASES["name"]])
             if table.shape[1] == 1 and canonical(table.columns[0])[2:8].isdigit():

@@ -1,6 +1,5 @@
 """What a fit found, and whether to trust it."""
 
-import json
 from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from scipy import stats
 
-from pysiren.cosmology import SHAPE_PARAMETERS
+from pysiren.cosmology import SHAPE_PARAMETERS, expansion_rate
 from pysiren.errors import PysirenError
 
 if TYPE_CHECKING:
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
 # The smooth guard has fallen to 0.95 here; the others are a quarter of the way from cutting.
 TOUCHED = 0.75
 _EVENTS_SHOWN = 5
+_QUOTED_REDSHIFTS = (0.5, 1.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,15 +56,12 @@ def summarise(fit: "Fit", probability: float, hdi: bool) -> Summary:
         raise PysirenError(
             f"An interval holds from 0.01 to 0.99 of the posterior, not {probability}."
         )
-    draws = {name: fit.draws(name).ravel() for name in fit.names}
-    if any(name in fit.model.free for name in SHAPE_PARAMETERS):
-        rates = fit.hubble_parameter([0.5, 1.0])
-        draws |= {f"H(z={z:g})": rates.sel(z=z).values.ravel() for z in rates["z"].values}
+    draws, truths = quantities(fit)
     parameters = pd.DataFrame({n: interval(x, probability, hdi) for n, x in draws.items()}).T
     mixing = fit.tree["diagnostics"].to_dataset()[["r_hat", "ess_bulk", "ess_tail"]].to_dataframe()
     parameters = parameters.join(mixing.assign(r_hat=mixing["r_hat"].map("{:.3f}".format)))
-    if fit.catalog.truths:
-        parameters["truth"] = pd.Series(fit.catalog.truths)
+    if truths:
+        parameters["truth"] = pd.Series(truths)
 
     hubble = [name for name in fit.model.hubble_names if name in fit.model.free]
     heading = _heading(fit, probability, hdi)
@@ -83,6 +80,18 @@ def summarise(fit: "Fit", probability: float, hdi: bool) -> Summary:
         trust=_trust(fit),
         events=fit.tree["events"].to_dataset().to_dataframe().rename_axis(None).sort_values("neff"),
     )
+
+
+def quantities(fit: "Fit") -> tuple[dict[str, np.ndarray], dict[str, float]]:
+    """The draws of everything that is reported, and the true values of a simulated catalog."""
+    draws, truths = {name: fit.draws(name).ravel() for name in fit.names}, fit.truths
+    if any(name in fit.model.free for name in SHAPE_PARAMETERS):
+        for z in _QUOTED_REDSHIFTS:
+            draws[f"H(z={z:g})"] = fit.hubble_parameter([z]).values.ravel()
+            if truths.keys() >= {"H0", *SHAPE_PARAMETERS}:
+                rate = expansion_rate(z, *(truths[name] for name in SHAPE_PARAMETERS))
+                truths[f"H(z={z:g})"] = truths["H0"] * float(rate)
+    return draws, truths
 
 
 def interval(draws: np.ndarray, probability: float, hdi: bool = False) -> dict[str, float]:
@@ -109,7 +118,7 @@ def _heading(fit: "Fit", probability: float, hdi: bool) -> list[str]:
     return [
         f"{model.name} on {fit.tree['events'].sizes['event']} events{sirens}, seed {attrs['seed']}."
         f" {state}",
-        *(f"- {line}" for line in fit.problems + json.loads(attrs["notes"])),
+        *(f"- {line}" for line in fit.problems + fit.notes),
         f"{kind} {100 * probability:g}% intervals.",
     ]
 

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, TextIO
@@ -42,16 +42,21 @@ class _Header:
 
 
 def read_table(
-    path: PathLike, *, columns: Callable[[str], bool] | None = None, text: Collection[str] = ()
+    path: PathLike,
+    *,
+    columns: Callable[[str], bool] | None = None,
+    text: Collection[str] = (),
+    named: bool = True,
 ) -> pd.DataFrame:
     """Read a table with a header line, separated by commas, semicolons, tabs, bars or spaces.
 
     Title lines, comments and blank rows are passed over. A column of numbers becomes floats, with
     NaN for empty cells; any other, and any whose lower-case name is in `text`, stays text.
-    `columns` picks by name the columns to keep.
+    `columns` picks by name the columns to keep. Unless `named`, the table starts at its first row
+    of numbers, and the columns are "1", "2" and so on.
     """
     with _text_file(path) as file:
-        header = _find_header(_head(_lines(file)))
+        header = (_find_header if named else _numbered_header)(_head(_lines(file)))
         wanted = [
             (i, name) for i, name in enumerate(header.names) if name and (columns or bool)(name)
         ]
@@ -187,6 +192,14 @@ def _find_header(head: list[_Line]) -> _Header:
         )
     _check_titles([line for line, c in zip(head, comments, strict=True) if not c], best)
     return best
+
+
+def _numbered_header(head: list[_Line]) -> _Header:
+    for (number, line), separator in product(head, _SEPARATORS):
+        cells = [cell for cell in _split(line, separator) if cell.strip()]
+        if len(cells) > 1 and all(map(is_number, cells)):
+            return _Header(number - 1, separator, [str(i + 1) for i in range(len(cells))])
+    raise PysirenError("no row of two or more numbers.")
 
 
 def _check_titles(lines: list[_Line], header: _Header) -> None:

@@ -68,6 +68,9 @@ def test_the_lvks_own_posterior_at_fixed_cosmology(shared, gwtc3):
         "peak-default-spin",
         fix={"H0": 67.9, "Om": 0.3065, "z_p": 1000, "kappa": 3},
         priors={"m_max": "uniform(30, 100)"},
+        # Their posterior presses on a cut at 69 effective samples an event. Thinned samples have
+        # about a fifth as many, so this guard's cut at 20 is the nearest to it.
+        guard="effective-samples",
         seed=1,
         progress=False,
     )

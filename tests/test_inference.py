@@ -103,7 +103,7 @@ def test_each_rule_of_convergence(flaw, message):
         ratio = np.log(rng.pareto(0.8, ratio.shape))
     diverging = rng.random(ratio.shape) < (0.02 if flaw == "divergences" else 0.002)
     correction = correct(ratio)
-    draws = Draws(x, ratio, {"diverging": diverging}, 0)
+    draws = Draws(x, -x, ratio, {"diverging": diverging}, 0)
     problems = diagnose(["H0", "b"], ["H0"], draws, correction.resample(rng), correction).problems
     assert any(message in problem for problem in problems) if flaw else not problems
 

@@ -10,7 +10,6 @@ from scipy.stats import qmc
 from test_loglike import for_stan
 
 import pysiren
-from pysiren.engine.compiled import compile_model
 from pysiren.engine.evaluate import Evaluator
 from pysiren.engine.inputs import EXACT
 from pysiren.engine.processes import workspace
@@ -63,7 +62,7 @@ def test_mass_density_integrates_to_one_at_each_distance(name, own_h0, values):
     model = pysiren.load_model(name, own_h0=own_h0)
     points = parameter_values(model, POINTS[name] | values)
     with workspace() as space:
-        (sums,) = Evaluator(space, compile_model(model).path, model, samples, EXACT)(points).sums
+        (sums,) = Evaluator(space, model, samples, EXACT)(points).sums
     rate = rate_per_distance(POINTS[name], np.array(distances))
     np.testing.assert_allclose(sums / rate, 1, atol=0.005)
 

@@ -17,7 +17,7 @@ from tqdm import tqdm
 from pysiren.archives.download import Remote, download, fetch
 from pysiren.errors import PysirenError
 from pysiren.files import atomic_output
-from pysiren.readers.fields import blame, load_json, parse_json
+from pysiren.readers.fields import load_json, parse_json, reading
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class Store:
         if path.is_file():
             return member(path, key)
         content = fetch(url)
-        with blame(url):
+        with reading(url):
             value = _member(parse_json(content), key)
         self.folder.mkdir(parents=True, exist_ok=True)
         with atomic_output(path, overwrite=True) as scratch:
@@ -96,7 +96,7 @@ class Store:
         extract = self._extract(job, job.file)
         if not extract.is_file():
             return _read(job, self.raw(job.file))
-        with blame(extract):
+        with reading(extract):
             return xr.load_dataset(extract, engine="h5netcdf")
 
     def _extract(self, job: Job, remote: Remote) -> Path:
@@ -106,7 +106,7 @@ class Store:
 
 def member(path: Path, key: str) -> Any:
     """The member `key` of a JSON file."""
-    with blame(path):
+    with reading(path):
         return _member(load_json(path), key)
 
 
@@ -117,7 +117,7 @@ def _member(document: Any, key: str) -> Any:
 
 
 def _read(job: Job, path: Path) -> xr.Dataset:
-    with blame(path):
+    with reading(path):
         return job.read(path)
 
 

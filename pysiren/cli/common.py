@@ -3,7 +3,9 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+from pysiren.errors import PysirenError
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -23,3 +25,24 @@ def add_output(parser: argparse.ArgumentParser, example: str) -> None:
     """Add the required `-o` and `--overwrite`."""
     parser.add_argument("-o", "--output", type=Path, required=True, metavar=example)
     parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
+
+
+def add_cores(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--cores", type=int, help="use no more than this many (default: all)")
+
+
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Those of these options that the user gave, as keywords."""
+    return {name: value for name in names if (value := getattr(args, name)) is not None}
+
+
+def assignments(option: str, texts: list[str]) -> dict[str, str]:
+    """From the texts NAME=VALUE of a repeated option."""
+    found: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not equals:
+            raise PysirenError(f"{option} takes NAME=VALUE, not '{text}'.")
+        if found.setdefault(name, value) != value:
+            raise PysirenError(f"{option} gives {name} twice: {found[name]} and {value}.")
+    return found

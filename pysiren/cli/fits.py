@@ -4,9 +4,8 @@ import argparse
 from pathlib import Path
 
 import pysiren
-from pysiren.cli.common import NOT_CONVERGED, Commands, add_command, add_output
+from pysiren.cli.common import NOT_CONVERGED, Commands, add_command, add_cores, add_output, given
 from pysiren.cli.model_options import add_model, add_model_options, chosen_model
-from pysiren.files import check_output
 
 
 def register(commands: Commands) -> None:
@@ -15,18 +14,16 @@ def register(commands: Commands) -> None:
     add_model(parser)
     add_output(parser, "fit.nc")
     parser.add_argument("--seed", type=int, help="the same seed gives the same fit")
-    parser.add_argument("--chains", type=int, default=argparse.SUPPRESS, help="default 4")
-    parser.add_argument(
-        "--max-draws", type=int, default=argparse.SUPPRESS, help="for each chain; default 10,000"
-    )
+    parser.add_argument("--chains", type=int, help="default 4")
+    parser.add_argument("--max-draws", type=int, help="for each chain; default 10,000")
     parser.add_argument("--no-compress", action="store_true", help="sample on all samples (slow)")
-    _add_cores(parser)
+    add_cores(parser)
 
     parser = add_command(commands, "loglike", _loglike)
     parser.add_argument("catalog", type=Path)
     add_model(parser)
     parser.add_argument("--at", type=Path, required=True, metavar="points.csv")
-    _add_cores(parser)
+    add_cores(parser)
 
     parser = add_command(commands, "summary", _summary)
     parser.add_argument("fit", type=Path)
@@ -35,10 +32,8 @@ def register(commands: Commands) -> None:
 
     parser = add_command(commands, "compare", _compare)
     parser.add_argument("fits", type=Path, nargs="+", metavar="fit")
-    parser.add_argument(
-        "--points", type=int, default=argparse.SUPPRESS, help="new evaluations for each fit (4,000)"
-    )
-    _add_cores(parser)
+    parser.add_argument("--points", type=int, help="new evaluations for each fit (4,000)")
+    add_cores(parser)
 
     parser = add_command(commands, "models", _models)
     parser.add_argument("model", nargs="?", help="show this model's parameters")
@@ -50,24 +45,14 @@ def register(commands: Commands) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace existing files")
 
 
-def _add_cores(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--cores", type=int, help="use no more than this many (default: all)")
-
-
-def _given(args: argparse.Namespace, *names: str) -> dict[str, int]:
-    return {name: value for name, value in vars(args).items() if name in names}
-
-
 def _fit(args: argparse.Namespace) -> int:
     """Infer H0 and the population from a catalog."""
-    check_output(args.output, args.overwrite)
     fit = pysiren.fit(
         args.catalog,
         chosen_model(args),
         compress=not args.no_compress,
-        **_given(args, "seed", "chains", "max_draws", "cores"),  # type: ignore[arg-type]
+        **given(args, "seed", "chains", "max_draws", "cores", "output", "overwrite"),
     )
-    fit.save(args.output, args.overwrite)
     print(fit.summary())
     return 0 if fit.converged else NOT_CONVERGED
 
@@ -85,7 +70,7 @@ def _summary(args: argparse.Namespace) -> None:
 
 def _compare(args: argparse.Namespace) -> None:
     """Print each fit's evidence, and its Bayes factor over the first."""
-    table = pysiren.compare(args.fits, **_given(args, "points", "cores"))
+    table = pysiren.compare(args.fits, **given(args, "points", "cores"))
     table["converged"] = table["converged"].map({True: "yes", False: "NOT CONVERGED"})
     print(table.to_string(float_format="{:.2f}".format, na_rep="too few draws"))
 

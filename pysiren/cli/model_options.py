@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 import pysiren
+from pysiren.cli.common import assignments
 from pysiren.errors import PysirenError
 
 if TYPE_CHECKING:
@@ -38,22 +39,11 @@ def chosen_model(args: argparse.Namespace) -> "Model":
     given = vars(args)
     plain = ("split_h0", "own_h0", "evolving_peak", "free", "guard", "max_variance", "siren_h0")
     options: Any = {key: given[key] for key in plain if key in given}
-    options["fix"] = _assignments("--fix", given.get("fix", []))
-    options["priors"] = _assignments("--prior", given.get("prior", []))
+    options["fix"] = assignments("--fix", given.get("fix", []))
+    options["priors"] = assignments("--prior", given.get("prior", []))
     host = given.get("host_velocity"), given.get("siren_distance_prior")
     if "bright_siren" in given:
         options["bright_sirens"] = [pysiren.bright_siren(args.bright_siren, *host)]
     elif any(host):
         raise PysirenError("--host-velocity and --siren-distance-prior go with --bright-siren.")
     return pysiren.load_model(args.model, **options)
-
-
-def _assignments(option: str, texts: list[str]) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for text in texts:
-        name, equals, value = (part.strip() for part in text.partition("="))
-        if not equals:
-            raise PysirenError(f"{option} takes NAME=VALUE, not '{text}'.")
-        if found.setdefault(name, value) != value:
-            raise PysirenError(f"{option} gives {name} twice: {found[name]} and {value}.")
-    return found

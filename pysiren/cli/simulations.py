@@ -1,42 +1,102 @@
-"""The commands that simulate: `demo` and `simulate`."""
+"""The commands that simulate: `demo`, `simulate` and `study`."""
 
 import argparse
 from pathlib import Path
 
 import pysiren
-from pysiren.cli.common import NOT_CONVERGED, Commands, add_command, add_output
-from pysiren.files import check_output
+from pysiren.cli.common import (
+    NOT_CONVERGED,
+    Commands,
+    add_command,
+    add_cores,
+    add_output,
+    assignments,
+    given,
+)
+from pysiren.errors import PysirenError
+from pysiren.files import atomic_output, check_output
+
+_FOR_CATALOGS = ("events", "measurement", "samples", "truth")
+_FOR_INJECTIONS = ("for_events", "observing_time")
 
 
-def demo(args: argparse.Namespace) -> int:
-    """Simulate a GWTC-3-sized catalog, fit it, and compare H0 with the truth."""
-    fit = pysiren.demo(args.output, seed=args.seed, overwrite=args.overwrite)
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "demo", _demo)
+    add = parser.add_argument
+    add("-o", "--output", default="pysiren-demo", metavar="DIR", help="default: %(default)s")
+    add("--overwrite", action="store_true", help="replace an earlier demo's files")
+    add("--seed", type=int, default=1, metavar="N", help="default: %(default)s")
+    add_cores(parser)
+
+    parser = add_command(commands, "simulate", _simulate)
+    add = parser.add_argument
+    add(
+        "population",
+        metavar="PRESET|FILE.toml",
+        help="demo, tong2025, li2024 or your own file; or `injections`, for those alone",
+    )
+    add_output(parser, "catalog.nc")
+    add("--events", type=int, metavar="N", help="default: the preset's number")
+    add("--seed", type=int, metavar="N", help="default: a new one, which is stored")
+    add("--truth", action="append", metavar="NAME=VALUE", help="change a true value")
+    add("--measurement", help="quick, none or fisher")
+    add("--samples", type=int, metavar="N", help="for each event")
+    add("--injections", type=int, metavar="N", help="found ones; default: enough for the events")
+    add("--snr", type=float, help="the network SNR that makes a detection")
+    detectors = parser.add_mutually_exclusive_group().add_argument
+    detectors("--sensitivity", metavar="RUNS", help="O1 to O5, or several, as O1+O2+O3")
+    detectors("--noise", action="append", metavar="H1|L1|V1=FILE", help="your own noise curves")
+    add_cores(parser)
+    add = parser.add_argument_group("for injections alone").add_argument
+    add("--for-events", type=Path, metavar="CATALOG", help="write its loud events with them")
+    add("--observing-time", type=float, metavar="YEARS", help="known for O1 to O3")
+
+    parser = add_command(commands, "study", _study)
+    add = parser.add_argument
+    add("study", type=Path, metavar="STUDY.toml")
+    add("-o", "--output", type=Path, metavar="DIR", help="default: the study's name")
+    add("--scheduler", metavar="ADDRESS", help="use this running Dask scheduler")
+    add_cores(parser)
+
+
+def _demo(args: argparse.Namespace) -> int:
+    """Simulate a GWTC-3-sized catalog, fit it, and write a report."""
+    fit = pysiren.demo(args.output, **given(args, "seed", "overwrite", "cores"))
     return 0 if fit.converged else NOT_CONVERGED
 
 
-def simulate(args: argparse.Namespace) -> None:
-    """Simulate a catalog with measurement errors, and its injections."""
+def _simulate(args: argparse.Namespace) -> None:
+    """Simulate a catalog and its injections, or injections alone."""
     check_output(args.output, args.overwrite)
-    catalog = pysiren.simulate(args.preset, events=args.events, seed=args.seed)
+    alone = args.population == "injections"
+    for name in given(args, *(_FOR_CATALOGS if alone else _FOR_INJECTIONS)):
+        option, goes = name.replace("_", "-"), "does not go" if alone else "goes only"
+        raise PysirenError(f"--{option} {goes} with `simulate injections`.")
+    if args.noise:
+        args.sensitivity = assignments("--noise", args.noise)
+    options = given(args, "sensitivity", "snr", "injections", "seed", "observing_time")
+    if not alone:
+        truths = assignments("--truth", args.truth or [])
+        options |= given(args, "events", "measurement", "samples", "cores")
+        catalog = pysiren.simulate(args.population, truths, **options)  # type: ignore[arg-type]
+    elif not options.keys() >= {"sensitivity", "snr"}:
+        raise PysirenError("Injections alone need --snr, and --sensitivity or --noise.")
+    elif args.for_events:
+        catalog = pysiren.with_simulated_injections(args.for_events, **options)
+    elif args.output.suffix.lower() != ".csv":
+        raise PysirenError("Without --for-events, injections go in a table: end -o in .csv.")
+    else:
+        table = pysiren.simulate_injections(**options)
+        with atomic_output(args.output, args.overwrite) as scratch:
+            table.to_csv(scratch, index=False)
+        print(f"Wrote {args.output}: {len(table):,} found injections.")
+        return
     catalog.save(args.output, args.overwrite)
     print(f"Wrote {args.output}: {catalog}")
 
 
-def register(commands: Commands) -> None:
-    parser = add_command(commands, "demo", demo)
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("pysiren-demo"),
-        metavar="DIR",
-        help="the folder for the catalog, the fit and the plot (default: %(default)s)",
-    )
-    parser.add_argument("--overwrite", action="store_true", help="replace an earlier demo's files")
-    parser.add_argument("--seed", type=int, default=1, metavar="N", help="default: %(default)s")
-
-    parser = add_command(commands, "simulate", simulate)
-    parser.add_argument("preset", metavar="PRESET", help="the population to simulate: demo")
-    parser.add_argument("--events", type=int, metavar="N", help="default: the preset's number")
-    parser.add_argument("--seed", type=int, metavar="N", help="default: a new one, which is stored")
-    add_output(parser, "catalog.nc")
+def _study(args: argparse.Namespace) -> int:
+    """Fit a grid of catalogs, models and seeds, and collect one table."""
+    found = pysiren.study(args.study, **given(args, "output", "scheduler", "cores"))
+    print(found)
+    return 1 if len(found.failures) else 0 if found.converged else NOT_CONVERGED

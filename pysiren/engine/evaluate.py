@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pysiren.engine.compiled import compile_model
 from pysiren.engine.inputs import Resolution, evaluation_data, write_data
 from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import Samples
@@ -42,13 +43,12 @@ class Evaluator:
     def __init__(
         self,
         space: Workspace,
-        executable: Path,
         model: Model,
         samples: Samples,
         resolution: Resolution,
         weights: bool = False,
     ) -> None:
-        self._space, self._executable, self._model = space, executable, model
+        self._space, self._model, self._executable = space, model, compile_model(model).path
         self._groups = int(samples.group[-1]) + 1
         self._weights = weights
         edges = np.linspace(0, len(samples), -(-len(samples) // CHUNK_ROWS) + 1).astype(int)

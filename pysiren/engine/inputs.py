@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import orjson
 
+from pysiren.columns import COMPONENT_SPINS
 from pysiren.cosmology import SHAPE_PARAMETERS, distance_table
 from pysiren.engine.samples import Samples
 from pysiren.engine.warp import Warp
 from pysiren.models.guard import MIN_EVENT_NEFF, MIN_INJECTION_NEFF_PER_EVENT
 from pysiren.models.model import Model
 from pysiren.models.priors import Parameter, Prior
-from pysiren.models.program import SPIN_VECTORS
 from pysiren.models.sirens import BrightSiren
 
 MASS_RANGE = (0.8, 1000.0)
@@ -32,7 +32,9 @@ class Resolution:
     redshift: float
 
     def sharpened(self, factor: float) -> "Resolution":
-        return Resolution(*(value / factor for value in vars(self).values()))
+        """The grids in distance and redshift hold smooth functions, so they gain less."""
+        smooth = (value / factor**0.5 for value in (self.distance, self.redshift))
+        return Resolution(self.softness / factor, self.mass / factor, *smooth)
 
 
 SOFT = Resolution(softness=0.02, mass=0.0125, distance=0.1, redshift=0.2)
@@ -99,13 +101,13 @@ def _common(model: Model, samples: Samples, resolution: Resolution) -> dict[str,
         "N": len(samples),
         "n_groups": len(samples.starts) - 1,
         "group_start": samples.starts + 1,
-        **{name: [] for name in ("chi_eff", "isotropic_chi_eff", *SPIN_VECTORS)},
+        **{name: [] for name in ("chi_eff", "isotropic_chi_eff", *COMPONENT_SPINS)},
         **columns,
         "sum_factor": samples.factor,
         "square_factor": samples.square_factor,
         "n_with_spins": int(samples.has_spins.sum()),
         "uses_chi_eff": int("chi_eff" in columns),
-        "uses_spin_vectors": int(SPIN_VECTORS[0] in columns),
+        "uses_spin_vectors": int(COMPONENT_SPINS[0] in columns),
         "G": len(masses),
         "m": masses,
         "B": len(distances),

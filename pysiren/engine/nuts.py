@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cmdstanpy
 import numpy as np
+import pandas as pd
 
 from pysiren.engine.evaluate import stan_failure
 from pysiren.engine.processes import Workspace
@@ -44,6 +45,7 @@ class Draws:
     """What the chains drew. The first two axes are chain and draw."""
 
     coordinates: np.ndarray
+    scores: np.ndarray  # the gradient of the log posterior in those coordinates
     log_target: np.ndarray  # the sampler's stand-in for the exact target, without the prior
     statistics: dict[str, np.ndarray]
     gradients: int  # warm-up included
@@ -59,6 +61,7 @@ class Draws:
     def followed_by(self, later: "Draws") -> "Draws":
         return Draws(
             np.hstack([self.coordinates, later.coordinates]),
+            np.hstack([self.scores, later.scores]),
             np.hstack([self.log_target, later.log_target]),
             {key: np.hstack([old, later.statistics[key]]) for key, old in self.statistics.items()},
             self.gradients + later.gradients,
@@ -103,6 +106,7 @@ def run_nuts(
                 adapt_engaged=warmup > 0,
                 **(adaptation if warmup else {}),  # type: ignore[arg-type]
                 output_dir=folder,
+                save_diagnostics=True,
                 sig_figs=12,
                 refresh=10,
                 show_progress=False,
@@ -112,7 +116,7 @@ def run_nuts(
             raise stan_failure(logs or str(error)) from error
 
     def tick() -> None:
-        rows = sum(_count_rows(path) for path in folder.glob("*.csv"))
+        rows = sum(_count_rows(path) for path in folder.glob("*diagnostic*.csv"))
         advance_to(min(rows / (chains * (warmup + draws)), 1))
 
     with cmdstanpy.disable_logging():
@@ -125,7 +129,15 @@ def run_nuts(
     method = fit.method_variables()
     statistics = {new: method[old][-draws:].T for old, new in _STATISTICS.items()}
     gradients = int(method["n_leapfrog__"].sum())
-    return Draws(by_chain("coordinate"), by_chain("log_target"), statistics, gradients)
+    dynamics = np.array([_read_dynamics(path)[-draws:] for path in fit.diagnostic_files])
+    positions, _, slopes_of_potential = np.split(dynamics, 3, axis=-1)
+    stretch, bend = tuning.warp.stretch(positions)
+    scores = -(slopes_of_potential + bend) / stretch
+    return Draws(by_chain("coordinate"), scores, by_chain("log_target"), statistics, gradients)
+
+
+def _read_dynamics(path: str) -> np.ndarray:
+    return pd.read_csv(path, comment="#").drop(columns=list(_STATISTICS)).to_numpy()
 
 
 def _count_rows(path: Path) -> int:

@@ -51,13 +51,18 @@ class Workspace:
                 raise
 
 
-@contextmanager
-def workspace(cores: int | None = None) -> Iterator[Workspace]:
-    """A workspace with `cores` cores; by default, all that this process may use."""
+def usable_cores(cores: int | None) -> int:
+    """`cores`, or by default all that this process may use."""
     if cores is None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if not cores or cores < 1:
         raise PysirenError(f"cores must be at least 1, not {cores}.")
+    return cores
+
+
+@contextmanager
+def workspace(cores: int | None = None) -> Iterator[Workspace]:
+    cores = usable_cores(cores)
     # One BLAS thread keeps rounding, and so each seed's answer, the same on any number of cores.
     with tempfile.TemporaryDirectory(prefix="pysiren-") as folder, threadpool_limits(1):
         yield Workspace(Path(folder), cores)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.group)
 
-    @property
+    @cached_property
     def starts(self) -> np.ndarray:
         """The first row of each group that has rows, and then the number of rows."""
         return np.concatenate([[0], np.flatnonzero(np.diff(self.group)) + 1, [len(self)]])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import expit, ndtr
 
 KNOTS = np.linspace(-1.2, 1.2, 5)
 _ZONES = np.linspace(-1.8, 1.8, 7)
@@ -57,6 +57,12 @@ class Warp:
         return (
             self.origin + self.slopes[:, 0] * positions + np.sum(np.diff(self.slopes) * ramps, -1)
         )
+
+    def stretch(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The slope of each curve, and the derivative of its logarithm."""
+        steps, rises = np.diff(self.slopes), expit(_SHARPNESS * (positions[..., None] - KNOTS))
+        slope = self.slopes[:, 0] + np.sum(steps * rises, -1)
+        return slope, _SHARPNESS * np.sum(steps * rises * (1 - rises), -1) / slope
 
     def positions(self, coordinates: np.ndarray) -> np.ndarray:
         """The inverse, by bisection."""

@@ -1,6 +1,6 @@
 """What the draws of one stage teach the next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from pysiren.inference.start import merit
 
 _REGION_DRAWS = 600
 _WARP_DRAWS = 150
+# 1 would give the metric of the draws alone, and 0 that of the gradients alone.
+_DRAWS_SHARE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,8 @@ def learn(soft: Likelihood, draws: Draws, known: Knowledge, rng: np.random.Gener
         return Knowledge(known.region, known.tuning.after(draws))
 
     warp = Warp.fitted(points[good]) if good.sum() >= _WARP_DRAWS else known.tuning.warp
-    covariance = np.atleast_2d(np.cov(warp.positions(points[good]).T))
-    trust = good.sum() / (good.sum() + 3 * dimensions)
-    covariance = trust * covariance + (1 - trust) * np.diag(np.diag(covariance) + 1e-6)
+    scores = draws.scores[:, ::thin].reshape(-1, dimensions)
+    covariance = metric(warp, points[good], scores[good])
     # Each chain goes on from its own last good draw, unless it has none.
     starts = [
         own[keep][-1] if keep.any() else rng.choice(points[good])
@@ -53,6 +54,39 @@ def learn(soft: Likelihood, draws: Draws, known: Knowledge, rng: np.random.Gener
     ]
     tuning = Tuning(np.array(starts), warp, covariance, draws.step_size)
     return Knowledge(found[good], tuning, _subset_error(found, draws.log_target[:, ::thin]))
+
+
+def retuned(tuning: Tuning, draws: Draws) -> Tuning:
+    """To go on from where `draws` ended, with a metric from all of them."""
+    points, scores = (np.concatenate(each) for each in (draws.coordinates, draws.scores))
+    return replace(tuning.after(draws), covariance=metric(tuning.warp, points, scores))
+
+
+def metric(warp: Warp, coordinates: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """A geometric mean of the positions' covariance and the inverse of the gradients'.
+
+    For a normal posterior it needs far fewer draws than either. Elsewhere the gradients shorten
+    the steps across stiff walls, which the draws alone do not show.
+    """
+    positions = warp.positions(coordinates)
+    stretch, bend = warp.stretch(positions)
+    gradients = scores * stretch + bend
+    scale = np.sqrt((positions.std(axis=0) + 1e-3) / (gradients.std(axis=0) + 1e-3))
+    spread, stiffness = _covariance(positions / scale), _covariance(gradients * scale)
+    root, inverse_root = _power(stiffness, 0.5), _power(stiffness, -0.5)
+    mean = inverse_root @ _power(root @ spread @ root, _DRAWS_SHARE) @ inverse_root
+    return scale[:, None] * mean * scale
+
+
+def _covariance(rows: np.ndarray) -> np.ndarray:
+    full = np.atleast_2d(np.cov(rows.T))
+    trust = len(rows) / (len(rows) + 0.3 * len(full))
+    return trust * full + (1 - trust) * np.diag(np.diag(full) + 1e-3)
+
+
+def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * values**exponent) @ vectors.T
 
 
 def _subset_error(found: Exact, stand_in: np.ndarray) -> float:

@@ -12,6 +12,10 @@ from pysiren.inference.likelihood import Exact, Likelihood
 COMPONENTS = 6
 # The sampler may always go where compression adds no more than this to the variance of ln L.
 MIN_ALLOWANCE = 2.0
+# A subset is chosen among at most this many rows, since weighing each of millions would cost more
+# than the fit. Its sums are still matched to those of all rows.
+CANDIDATES_PER_EVENT = 1500
+MIN_CANDIDATE_INJECTIONS = 150_000
 
 
 @dataclass(frozen=True)
@@ -35,39 +39,56 @@ class Compressor:
     """Makes subsets of a likelihood's samples. Give it soft edges: steps do not compress well."""
 
     def __init__(self, likelihood: Likelihood) -> None:
-        self._likelihood = likelihood
+        self.likelihood = likelihood
+
+    @cached_property
+    def _candidates(self) -> tuple[Samples, np.ndarray]:
+        """Rows drawn evenly from each group, and the share of each group that they are."""
+        everything, rng = self.likelihood.samples, np.random.default_rng(0)
+        sizes = np.diff(everything.starts)
+        limits = np.full(len(sizes), CANDIDATES_PER_EVENT)
+        limits[-1] = max(limits[:-1].sum(), MIN_CANDIDATE_INJECTIONS)
+        counts = np.minimum(sizes, limits)
+        rows = [
+            start + np.sort(rng.choice(size, count, replace=False))
+            for start, size, count in zip(everything.starts, sizes, counts, strict=False)
+        ]
+        return everything.take(np.concatenate(rows)), counts / sizes
 
     @cached_property
     def _weigh(self) -> Evaluator:
-        return self._likelihood.evaluator(self._likelihood.samples, weights=True)
+        return self.likelihood.evaluator(self._candidates[0], weights=True)
 
-    def __call__(self, region: Exact, recipe: Recipe, rng: np.random.Generator) -> Samples:
-        """A subset drawn without bias, and then calibrated to be nearly exact around `region`."""
-        everything = self._likelihood.samples
+    def __call__(self, region: Exact, recipe: Recipe, rng: np.random.Generator) -> Samples | None:
+        """A subset drawn without bias, and then calibrated to be nearly exact around `region`;
+        or None, if that would be most of the samples."""
+        everything = self.likelihood.samples
         sizes = np.diff(everything.starts)
         counts = recipe.counts(len(sizes) - 1)
         if np.minimum(sizes, counts).sum() > 0.7 * len(everything):
-            return everything
-        powers = self._likelihood.powers
+            return None
+        powers = self.likelihood.powers
         # The blocks' shares show which samples are heavy at each point. Guides that differ most in
         # them find the samples that are heavy only now and then, which cause the worst errors.
         guides = _most_varied(
-            region.block_shares * powers[self._likelihood.block_group], recipe.guides
+            region.block_shares * powers[self.likelihood.block_group], recipe.guides
         )
         others = rng.permutation(np.setdiff1d(np.arange(len(region.values)), guides))
         region = region[np.concatenate([guides, others])[: max(recipe.guides, recipe.matched)]]
 
+        candidates, candidate_shares = self._candidates
         guide_weights = self._weigh(region.values[: recipe.guides]).weights
-        by_group = np.split(guide_weights, everything.starts[1:-1], axis=1)
+        by_group = np.split(guide_weights, candidates.starts[1:-1], axis=1)
         chosen = [
             select(weights, count, recipe.spread, rng)
             for weights, count in zip(by_group, counts, strict=True)
         ]
-        rows = [start + kept for start, (kept, _) in zip(everything.starts, chosen, strict=False)]
-        subset = everything.take(np.concatenate(rows))
-        multiplicity = 1 / np.concatenate([chance for _, chance in chosen])
+        rows = [start + kept for start, (kept, _) in zip(candidates.starts, chosen, strict=False)]
+        subset = candidates.take(np.concatenate(rows))
+        chances = np.concatenate([chance for _, chance in chosen]) * candidate_shares[subset.group]
+        multiplicity = 1 / chances
 
-        weights = self._likelihood.evaluator(subset, weights=True)(region.values).weights
+        weights = self.likelihood.evaluator(subset, weights=True)(region.values).weights
         shares = weights / region.sums[:, subset.group]
         for_sums, for_squares = multiplicity.copy(), multiplicity.copy()
         for group, kept in enumerate(map(slice, subset.starts[:-1], subset.starts[1:])):

@@ -10,13 +10,12 @@ import pandas as pd
 from scipy import stats
 from scipy.special import logsumexp
 
-from pysiren.engine.evaluate import Evaluator
-from pysiren.engine.inputs import SOFT
 from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError
 from pysiren.files import PathLike
 from pysiren.inference.bridge import Proposal, bridge
 from pysiren.inference.likelihood import Likelihood
+from pysiren.population import meets_constraints
 from pysiren.result import Fit, as_fit
 
 logger = logging.getLogger(__name__)
@@ -80,7 +79,8 @@ def evidence(
                 np.append(unguarded[:, used], exact.log_unguarded + prior) - half.log_mixture
             )
             moved.append((log_weights - np.log(2), np.append(load[:, used], exact.guard_load)))
-        allowed = _allowed_share(likelihood, rng)
+        from_prior = fit.model.values_at(rng.standard_normal((_PRIOR_DRAWS, x.shape[-1])))
+        allowed = meets_constraints(space, fit.model, from_prior).mean()
 
     log_weights, loads = (np.concatenate(each) for each in zip(*moved, strict=True))
     log_z = np.mean([half.log_z for half in halves]) - np.log(allowed)
@@ -96,16 +96,6 @@ def evidence(
 
     by_threshold = {factor: with_threshold(factor) for factor in THRESHOLD_FACTORS}
     return Evidence(float(log_z), float(np.sqrt(variance)), by_threshold)
-
-
-def _allowed_share(likelihood: Likelihood, rng: np.random.Generator) -> float:
-    """The share of the prior that meets the model's constraints."""
-    model = likelihood.model
-    values = model.values_at(rng.standard_normal((_PRIOR_DRAWS, len(model.free))))
-    evaluate = Evaluator(
-        likelihood.space, likelihood.executable, model, likelihood.samples.take(slice(1)), SOFT
-    )
-    return float(np.mean(evaluate(values).violation == 0))
 
 
 def compare(

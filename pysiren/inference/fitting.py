@@ -2,6 +2,7 @@
 
 import json
 import logging
+import secrets
 import time
 from importlib.metadata import version
 from typing import Unpack
@@ -9,15 +10,16 @@ from typing import Unpack
 import numpy as np
 import xarray as xr
 
-from pysiren.catalog import Catalog, load_catalog
+from pysiren.catalog import Catalog, as_catalog
 from pysiren.engine.compiled import compile_model, slow_lines
 from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError
-from pysiren.files import PathLike
+from pysiren.files import PathLike, check_output
+from pysiren.inference.checkpoints import checkpoint
 from pysiren.inference.checks import coverage_notes, normalisation_notes
 from pysiren.inference.groups import local_rate, run_groups
 from pysiren.inference.likelihood import Likelihood
-from pysiren.inference.sampler import Sampler
+from pysiren.inference.sampler import Progress, Sampler
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.options import ModelOptions
 from pysiren.result import FORMAT_VERSION, KIND, Fit
@@ -37,17 +39,20 @@ def fit(
     compress: bool = True,
     cores: int | None = None,
     progress: bool = True,
+    output: PathLike | None = None,
+    overwrite: bool = False,
     **options: Unpack[ModelOptions],
 ) -> Fit:
     """Draw from the exact posterior until it has converged, or each chain has made `max_draws`.
 
     A fit that ends short of convergence is returned too: see `Fit.converged` and `Fit.problems`.
-    Without a `seed`, one is chosen and recorded.
+    Without a `seed`, one is chosen and recorded. The same call resumes a fit that was stopped, or
+    that could not be saved as `output`.
     """
-    model = load_model(model, **options)
-    catalog = catalog if isinstance(catalog, Catalog) else load_catalog(catalog)
-    seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
-    limits = {"seed": (seed, 0, 2**63 - 1), "chains": (chains, 2, 64)}
+    if output is not None:
+        check_output(output, overwrite)
+    model, catalog = load_model(model, **options), as_catalog(catalog)
+    limits = {"seed": (seed or 0, 0, 2**63 - 1), "chains": (chains, 2, 64)}
     for name, (value, low, high) in {**limits, "max_draws": (max_draws, 20, 10**6)}.items():
         if not low <= value <= high:
             raise PysirenError(f"{name} must lie between {low} and {high:,}, not {value}.")
@@ -55,44 +60,59 @@ def fit(
         raise PysirenError("Every parameter is fixed, so there is nothing to fit. Use `loglike`.")
     catalog.require_columns(model.program.spin_columns)
 
-    rng = np.random.default_rng(seed)
-    with workspace(cores) as space:
-        executable = compile_model(model)
-        for line in slow_lines(model, executable.layout_report):
-            logger.warning("%s. The answer is the same, but the fit is slower.", line)
-        started = time.perf_counter()
+    executable = compile_model(model)
+    for line in slow_lines(model, executable.layout_report):
+        logger.warning("%s. The answer is the same, but the fit is slower.", line)
+    request = catalog.fingerprint, model.to_json(), executable.path, seed, chains, max_draws
+    with workspace(cores) as space, checkpoint(*request, compress) as saved:
+        if state := saved.load():
+            logger.info("Resuming the fit that was stopped after %.0f s.", state.seconds)
+        else:
+            seed = secrets.randbits(31) if seed is None else seed
+            state = Progress(seed, np.random.default_rng(seed), chains, max_draws, compress)
+        started = time.perf_counter() - state.seconds
         likelihood = Likelihood(space, catalog, model)
-        sampler = Sampler(likelihood, rng, compress, progress)
-        run = sampler.run(chains, max_draws)
-        final = run.final
-        unnormalised = normalisation_notes(likelihood, final)
-        notes = unnormalised + coverage_notes(likelihood, final)
+        sampler = Sampler(likelihood, state, progress)
+        while not state.finished:
+            sampler.step()
+            state.seconds = time.perf_counter() - started
+            saved.save(state)
+        tree = _tree(likelihood, state, executable.cmdstan_version)
+        tree.attrs["seconds"] = time.perf_counter() - started
+        result = Fit(tree)
+        if output is not None:
+            result.save(output, overwrite)
+    if not result.converged:
+        logger.warning("The fit has NOT CONVERGED.\n%s", "\n".join(result.problems))
+    return result
 
-    derived = {} if unnormalised else {"R0": local_rate(likelihood, final, rng)}
+
+def _tree(likelihood: Likelihood, state: Progress, cmdstan_version: str) -> xr.DataTree:
+    model, catalog, run = likelihood.model, likelihood.catalog, state.run
+    assert run is not None
+    final = run.final
+    unnormalised = normalisation_notes(likelihood, final)
+    derived = {} if unnormalised else {"R0": local_rate(likelihood, final, state.rng)}
     derived |= dict(zip(model.program.derived, final.derived.T, strict=True))
     header = {
         "kind": KIND,
         "format_version": FORMAT_VERSION,
         "model": model.to_json(),
-        "seed": seed,
+        "seed": state.seed,
         "catalog_hash": catalog.fingerprint,
         "versions": json.dumps(
             {name: version(name) for name in ("pysiren-gw", "cmdstanpy", "numpy", "arviz-stats")}
-            | {"cmdstan": executable.cmdstan_version}
+            | {"cmdstan": cmdstan_version}
         ),
         "converged": int(not run.diagnostics.problems),
         "problems": json.dumps(run.diagnostics.problems),
-        "notes": json.dumps(notes),
-        "subset_size": sampler.subset_size,
-        "gradients": sampler.gradients,
-        "seconds": time.perf_counter() - started,
+        "notes": json.dumps(unnormalised + coverage_notes(likelihood, final)),
+        "subset_size": len(state.subset or likelihood.samples),
+        "gradients": state.gradients,
     }
     tree = xr.DataTree.from_dict(
         {"/": xr.Dataset(attrs=header)} | run_groups(likelihood, run, derived)
     )
     tree["posterior"].attrs["converged"] = header["converged"]
     tree["catalog"] = catalog.to_tree()
-    result = Fit(tree)
-    if not result.converged:
-        logger.warning("The fit has NOT CONVERGED.\n%s", "\n".join(result.problems))
-    return result
+    return tree

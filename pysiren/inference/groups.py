@@ -6,7 +6,7 @@ from scipy import stats
 
 from pysiren.inference.jackknife import PROBABILITIES, quantile_errors
 from pysiren.inference.likelihood import Exact, Likelihood
-from pysiren.inference.sampler import Run
+from pysiren.inference.run import Run
 
 _DRAW = ("chain", "draw")
 

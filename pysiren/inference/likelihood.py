@@ -71,7 +71,7 @@ class Likelihood:
         return other
 
     def evaluator(self, samples: Samples, weights: bool = False) -> Evaluator:
-        return Evaluator(self.space, self.executable, self.model, samples, self.resolution, weights)
+        return Evaluator(self.space, self.model, samples, self.resolution, weights)
 
     def __call__(
         self, values: np.ndarray, advance: Callable[[float], object] = lambda share: None

@@ -7,14 +7,16 @@ from pathlib import Path
 import numpy as np
 from tqdm.auto import tqdm
 
-from pysiren.engine.inputs import SOFT, sampling_data, write_data
+from pysiren.engine.inputs import Resolution, sampling_data, write_data
 from pysiren.engine.nuts import Draws, Tuning, run_nuts
+from pysiren.engine.samples import Samples
 from pysiren.errors import PysirenError
-from pysiren.inference.adaptation import Knowledge, from_starts, learn
+from pysiren.inference.adaptation import Knowledge, from_starts, learn, retuned
 from pysiren.inference.compress import Compressor
-from pysiren.inference.correct import Correction, correct
-from pysiren.inference.diagnostics import MAX_DIVERGENT, Diagnostics, diagnose
-from pysiren.inference.likelihood import Exact, Likelihood
+from pysiren.inference.diagnostics import MAX_DIVERGENT
+from pysiren.inference.edges import sharp_enough
+from pysiren.inference.likelihood import Likelihood
+from pysiren.inference.run import Run
 from pysiren.inference.stages import (
     MAX_TRIALS,
     PILOTS,
@@ -32,120 +34,135 @@ logger = logging.getLogger(__name__)
 _BAR = "{desc:12} {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    """Draws on one subset, with the exact likelihood at each: every chain's first, and so on."""
+@dataclass
+class Progress:
+    """All that a fit has done so far. Its next step depends on nothing else."""
 
-    draws: Draws
-    exact: Exact
-    correction: Correction
-    picks: np.ndarray  # (chain, draw): the equally weighted draws, by number within their chain
-    diagnostics: Diagnostics
-
-    @property
-    def raw(self) -> Exact:
-        """At the sampler's own draws, chain after chain."""
-        return self._at(np.indices(self.picks.shape)[1])
-
-    @property
-    def final(self) -> Exact:
-        """At the equally weighted draws, chain after chain."""
-        return self._at(self.picks)
-
-    def _at(self, numbers: np.ndarray) -> Exact:
-        chains = len(numbers)
-        return self.exact[(chains * numbers + np.arange(chains)[:, None]).ravel()]
+    seed: int
+    rng: np.random.Generator
+    chains: int
+    draws_left: int  # for each chain, after the pilots
+    compress: bool
+    known: Knowledge | None = None
+    pilots_done: int = 0
+    stage: Stage = PILOTS[0]
+    subset: Samples | None = None  # None stands for all the samples
+    run: Run | None = None
+    finished: bool = False
+    gradients: int = 0
+    seconds: float = 0
 
 
 class Sampler:
-    """One fit in progress."""
+    """Takes a fit forward, a step at a time."""
 
-    def __init__(
-        self, likelihood: Likelihood, rng: np.random.Generator, compress: bool, progress: bool
-    ) -> None:
-        self._exact, self._rng = likelihood, rng
-        self._compress, self._progress = compress, progress
-        self._model = likelihood.model
-        self._soft = likelihood.at_resolution(SOFT)
-        self._compressor = Compressor(self._soft)
-        self.subset_size = 0
-        self.gradients = 0
+    def __init__(self, likelihood: Likelihood, progress: Progress, show: bool) -> None:
+        self._exact, self._state, self._show = likelihood, progress, show
+        self._compressor: Compressor | None = None
 
-    def run(self, chains: int, max_draws: int) -> Run:
-        """Sample until converged, or until each chain has made `max_draws` after the pilots."""
-        known = from_starts(self._soft, find_starts(self._exact, self._rng), chains)
-        for number, pilot in enumerate(PILOTS, start=1):
-            with self._bar(f"Pilot {number}") as bar:
-                draws = self._draw(self._prepare(pilot, known), known.tuning, pilot, bar)
-                known = learn(self._soft, draws, known, self._rng)
-                bar.update(1 - bar.n)
-            logger.debug("%d samples were out by %.2f", self.subset_size, known.subset_error)
+    def step(self) -> None:
+        """Run the next pilot, or the next block of the draws that count."""
+        state = self._state
+        if state.known is None:
+            starts = find_starts(self._exact, state.rng)
+            state.known = from_starts(self._soft, starts, state.chains)
+        if state.pilots_done < len(PILOTS):
+            self._pilot(state.known)
+        else:
+            self._block(state.known)
 
-        guard, loads = self._model.guard, known.region.guard_load
+    def _pilot(self, known: Knowledge) -> None:
+        state = self._state
+        with self._bar(f"Pilot {state.pilots_done + 1}") as bar:
+            self._choose_subset(known)
+            draws = self._draw(self._write_data(known), known.tuning, state.stage, bar)
+            state.known = known = learn(self._soft, draws, known, state.rng)
+            resolution = state.stage.resolution
+            if state.pilots_done:  # the first pilot may not have found the posterior
+                resolution = sharp_enough(self._exact, resolution, known.region)
+            bar.update(1 - bar.n)
+        logger.debug("The subset was out by %.2f. Next: %s", known.subset_error, resolution)
+        # The last pilot must have the edges of the draws that count.
+        changed = resolution != state.stage.resolution
+        state.pilots_done = min(state.pilots_done + 1, len(PILOTS) - changed)
+        if state.pilots_done < len(PILOTS):
+            state.stage = replace(PILOTS[state.pilots_done], resolution=resolution)
+            if changed:
+                state.known = learn(self._soft, draws, known, state.rng)
+            return
+        guard, loads = self._exact.model.guard, known.region.guard_load
         if np.isneginf(guard.log_factor(loads)).all():
             raise PysirenError(
                 f"The pilots found no population that passes the guard ({guard}): the best is "
                 f"{loads.min():.2g} times over it. Use more samples and injections, "
                 "a simpler model or a looser guard."
             )
-        stage, left = main_stage(known.subset_error, np.quantile(loads, 0.1)), max_draws
-        while True:
-            run, better = self._run_stage(stage, known, left)
-            left -= run.picks.shape[1]
-            if better is None:
-                return run
-            if better.resolution != stage.resolution:
-                self._soft = self._exact.at_resolution(better.resolution)
-                self._compressor = Compressor(self._soft)
-            stage = better
-            known = learn(self._soft, run.draws, known, self._rng)
+        state.stage = main_stage(known.subset_error, np.quantile(loads, 0.1), resolution)
 
-    def _run_stage(self, stage: Stage, known: Knowledge, left: int) -> tuple[Run, Stage | None]:
-        """Draw on one subset for as long as that helps. Also gives the next stage, if any."""
-        data, tuning = self._prepare(stage, known), known.tuning
-        run, block = None, replace(stage, draws=min(stage.draws, left))
-        while True:
-            with self._bar("Sampling on" if run else "Sampling") as bar:
-                draw = self._draw if run else self._draw_after_trials
-                draws = draw(data, tuning, block, bar)
-                run = self._corrected(draws, run, bar)
-            left -= block.draws
-            found = run.diagnostics
-            if not found.problems or left < 2:
-                return run, None
-            # Starting again discards these draws, so it needs a budget that can replace them.
-            if (better := revised(stage, found)) and left >= max(stage.draws, run.picks.shape[1]):
-                return run, better
+    def _block(self, known: Knowledge) -> None:
+        """Draw on one subset, and then decide whether to stop, go on or start again."""
+        state, stage, earlier = self._state, self._state.stage, self._state.run
+        with self._bar("Sampling on" if earlier else "Sampling") as bar:
+            if earlier:
+                count = min(more_draws(earlier.length, earlier.diagnostics), state.draws_left)
+                block, draw = replace(stage, warmup=0, draws=count), self._draw
+            else:
+                self._choose_subset(known)
+                block = replace(stage, draws=min(stage.draws, state.draws_left))
+                draw = self._draw_after_trials
+            draws = draw(self._write_data(known), known.tuning, block, bar)
+            state.run = run = self._corrected(draws, earlier, bar)
+        state.draws_left -= block.draws
+        state.finished = not run.diagnostics.problems or state.draws_left < 2
+        if state.finished:
+            return
+        # Starting again discards these draws, so it needs a budget that can replace them.
+        better = revised(stage, run.diagnostics)
+        if better and state.draws_left >= max(stage.draws, run.length):
+            state.stage, state.run = better, None
+            state.known = learn(self._soft, run.draws, known, state.rng)
+        else:
             step_size = next_step_size(draws.step_size, draws.divergent)
-            tuning = replace(tuning.after(draws), step_size=step_size)
-            block = replace(stage, warmup=0, draws=min(more_draws(run.picks.shape[1], found), left))
+            tuning = replace(retuned(known.tuning, run.draws), step_size=step_size)
+            state.known = replace(known, tuning=tuning)
+
+    @property
+    def _soft(self) -> Likelihood:
+        """All samples, with the edges and grids of the present stage."""
+        return self._compressor_at(self._state.stage.resolution).likelihood
+
+    def _compressor_at(self, resolution: Resolution) -> Compressor:
+        if self._compressor is None or self._compressor.likelihood.resolution != resolution:
+            self._compressor = Compressor(self._exact.at_resolution(resolution))
+        return self._compressor
 
     def _bar(self, label: str) -> tqdm:
-        return tqdm(desc=label, total=1, bar_format=_BAR, disable=not self._progress)
+        return tqdm(desc=label, total=1, bar_format=_BAR, disable=not self._show)
 
-    def _prepare(self, stage: Stage, known: Knowledge) -> Path:
-        """Write the sampler's data, on a subset fitted to the known region."""
-        samples = self._soft.samples
-        if self._compress:
-            samples = self._compressor(known.region, stage.recipe, self._rng)
-        self.subset_size = len(samples)
-        time = self._soft.catalog.observing_time
+    def _choose_subset(self, known: Knowledge) -> None:
+        state, stage = self._state, self._state.stage
+        if state.compress:
+            compress = self._compressor_at(stage.resolution)
+            state.subset = compress(known.region, stage.recipe, state.rng)
+
+    def _write_data(self, known: Knowledge) -> Path:
+        exact, stage = self._exact, self._state.stage
         data = sampling_data(
-            self._model,
-            samples,
+            exact.model,
+            self._state.subset or exact.samples,
             stage.resolution,
-            self._soft.drawn,
-            time,
+            exact.drawn,
+            exact.catalog.observing_time,
             known.tuning.warp,
             stage.guard_load,
         )
-        return write_data(self._soft.space.new_path(".json"), data)
+        return write_data(exact.space.new_path(".json"), data)
 
     def _draw(
         self, data: Path, tuning: Tuning, stage: Stage, bar: tqdm, share: float = 0.8
     ) -> Draws:
         """Adapt each chain's step size, then draw with the median: one may have got stuck."""
-        space, executable = self._soft.space, self._soft.executable
+        space, executable = self._exact.space, self._exact.executable
 
         def run(tuning: Tuning, warmup: int, count: int) -> Draws:
             start, part = bar.n, share * (warmup + count) / (stage.warmup + stage.draws + 2)
@@ -155,9 +172,9 @@ class Sampler:
 
             depth = stage.depth(tuning.step_size)
             tuning = replace(tuning, acceptance=stage.acceptance, max_depth=depth)
-            seed = int(self._rng.integers(2**31))
+            seed = int(self._state.rng.integers(2**31))
             draws = run_nuts(space, executable, data, tuning, warmup, count, seed, advance_to)
-            self.gradients += draws.gradients
+            self._state.gradients += draws.gradients
             return draws
 
         if stage.warmup:
@@ -191,16 +208,13 @@ class Sampler:
 
     def _corrected(self, draws: Draws, earlier: Run | None, bar: tqdm) -> Run:
         """Evaluate the exact likelihood, and judge the draws together with `earlier` ones."""
-        model = self._model
+        model = self._exact.model
         points = draws.coordinates.swapaxes(0, 1).reshape(-1, len(model.free))
         exact = self._exact(model.values_at(points), lambda share: bar.update(0.199 * share))
         if earlier:
             draws, exact = earlier.draws.followed_by(draws), earlier.exact.followed_by(exact)
-        log_target = exact.log_target.reshape(draws.log_target.T.shape).T
-        correction = correct(log_target - draws.log_target)
-        picks = correction.resample(self._rng)
-        found = diagnose(model.free, model.hubble_names, draws, picks, correction)
-        bar.set_postfix_str(str(found))
+        run = Run.judged(model, draws, exact, self._state.rng)
+        bar.set_postfix_str(str(run.diagnostics))
         bar.update(1 - bar.n)
-        logger.debug("%d draws a chain: %s", picks.shape[1], found)
-        return Run(draws, exact, correction, picks, found)
+        logger.debug("%d draws a chain: %s", run.length, run.diagnostics)
+        return run

@@ -53,16 +53,18 @@ PILOTS = (
 )
 
 
-def main_stage(pilot_error: float, guard_load: float) -> Stage:
+def main_stage(pilot_error: float, guard_load: float, resolution: Resolution) -> Stage:
     """The first stage whose draws count, sized by how far the last pilot's subset was out."""
     size = float(np.clip(PILOTS[-1].recipe.size * pilot_error / PILOT_ERROR, 0.6, 2))
     recipe = Recipe(size, guides=40, matched=500, allowance=3)
-    return Stage(recipe, 40, 500, max_depth=8, guard_load=guard_load)
+    return Stage(recipe, 40, 500, max_depth=8, resolution=resolution, guard_load=guard_load)
 
 
 def revised(stage: Stage, found: Diagnostics) -> Stage | None:
     """A stage with a better stand-in, if more draws of this one would not do."""
-    good_weights = found.khat < MAX_KHAT and found.efficiency >= MIN_EFFICIENCY
+    # k-hat is noisy. While the weights are efficient and more draws are due anyway, it can wait.
+    can_wait = len(found.problems) > 1 and found.efficiency >= 2 * MIN_EFFICIENCY
+    good_weights = found.efficiency >= MIN_EFFICIENCY and (found.khat < MAX_KHAT or can_wait)
     if good_weights or stage.restarts == MAX_RESTARTS:
         return None
     return replace(

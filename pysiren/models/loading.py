@@ -2,21 +2,21 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
-from pysiren.errors import PysirenError, unknown
+from pysiren.errors import PysirenError, blame, unknown
 from pysiren.files import PathLike
 from pysiren.models.model import Model
 from pysiren.models.options import ModelOptions, with_options
 from pysiren.models.priors import Parameter, Prior, finite_number
 from pysiren.models.program import STAN_DIR, Program, read_sources
 from pysiren.models.siren_files import bright_siren
+from pysiren.settings import Settings
 from pysiren.tables import read_toml
 
 logger = logging.getLogger(__name__)
@@ -25,11 +25,7 @@ ModelLike = Model | PathLike
 PROGRAM_KEYS = ("mass_features", "spins_follow_mass_features", "derived", "event_averages")
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class _Entry(_Strict):
+class _Entry(Settings):
     """The long form of a line under [priors]."""
 
     prior: str | None = None
@@ -38,13 +34,13 @@ class _Entry(_Strict):
     size: int | None = Field(default=None, ge=1, le=1000)
 
 
-class _Siren(_Strict):
+class _Siren(Settings):
     samples: str
     velocity: tuple[float, float] | None = None
     distance_prior: str | None = None
 
 
-class _ModelFile(_Strict):
+class ModelFile(Settings):
     """What a model's TOML file may hold."""
 
     model: str | None = None
@@ -73,11 +69,12 @@ def list_models() -> dict[str, str]:
 def load_model(model: ModelLike, **options: Unpack[ModelOptions]) -> Model:
     """A built-in model by name, or one from a `.stan` or `.toml` file, with `options` applied."""
     if not isinstance(model, Model):
-        model = _load(_locate(str(model), Path()), ())
+        model = _load(locate_model(str(model), Path()), ())
     return with_options(model, **options)
 
 
-def _locate(name: str, folder: Path) -> Path:
+def locate_model(name: str, folder: Path) -> Path:
+    """The file of a built-in model, or of the user's in `folder`."""
     if Path(name).suffix.lower() in (".stan", ".toml"):
         if not (folder / name).is_file():
             raise PysirenError(f"There is no model file {folder / name}.")
@@ -87,20 +84,31 @@ def _locate(name: str, folder: Path) -> Path:
     return STAN_DIR / f"{name.lower()}.toml"
 
 
+def model_from_table(name: str, table: Mapping[str, Any], folder: Path) -> Model:
+    """The model that a TOML file `name`.toml in `folder` would describe with this content."""
+    content = ModelFile.checked(table).model_dump(exclude_unset=True)
+    base = _load(locate_model(content.pop("model", name), folder), ())
+    return _built_on(base, name, content, folder)
+
+
 def _load(path: Path, referrers: tuple[Path, ...]) -> Model:
     if path.resolve() in referrers:
         raise PysirenError(f"{path} is built on itself.")
     if path.suffix.lower() == ".stan":
         return _from_program(path)
     content = _read(path)
-    base = _locate(content.pop("model", f"{path.stem}.stan"), path.parent)
+    base = locate_model(content.pop("model", f"{path.stem}.stan"), path.parent)
     if base == path.with_suffix(".stan"):
         return _from_program(base)
     model = _load(base, (*referrers, path.resolve()))
-    with _blaming(path):
-        if misplaced := [key for key in PROGRAM_KEYS if key in content]:
-            raise PysirenError(f"{misplaced[0]} belongs in the file beside the Stan program.")
-        return _with_file_options(replace(model, name=path.stem), content, path.parent)
+    with blame(path):
+        return _built_on(model, path.stem, content, path.parent)
+
+
+def _built_on(model: Model, name: str, content: dict[str, Any], folder: Path) -> Model:
+    if misplaced := [key for key in PROGRAM_KEYS if key in content]:
+        raise PysirenError(f"{misplaced[0]} belongs in the file beside the Stan program.")
+    return _with_file_options(replace(model, name=name), content, folder)
 
 
 def _from_program(main: Path) -> Model:
@@ -110,7 +118,7 @@ def _from_program(main: Path) -> Model:
     content: dict[str, Any] = {}
     for beside in filter(Path.is_file, (path.with_suffix(".toml") for path in paths)):
         content |= _read(beside)
-        with _blaming(beside):
+        with blame(beside):
             priors = content["priors"] = dict(content.get("priors", {}))
             for name in [name for name in priors if name != "R0" and not name.startswith("H0_")]:
                 parameters |= _declare(name, priors.pop(name), parameters)
@@ -125,7 +133,7 @@ def _from_program(main: Path) -> Model:
         )
     used = {name: p for name, p in parameters.items() if name.split("[")[0] not in unused}
     model = Model(main.stem, program, used, dict.fromkeys(program.features, "H0"))
-    with _blaming(main.with_suffix(".toml")):
+    with blame(main.with_suffix(".toml")):
         return _with_file_options(model, content, main.parent)
 
 
@@ -133,7 +141,7 @@ def _declare(name: str, line: object, known: Mapping[str, Parameter]) -> dict[st
     """The parameters that one line under [priors] adds or changes."""
     if not re.fullmatch(r"[A-Za-z]\w*(\[\d+\])?", name, re.ASCII):
         raise PysirenError(f"'{name}' cannot name a parameter: use letters, digits and '_'.")
-    entry = _Entry.model_validate(line) if isinstance(line, dict) else _short_entry(name, line)
+    entry = _Entry.checked(line) if isinstance(line, dict) else _short_entry(name, line)
     changes: dict[str, Any] = {}
     if entry.prior is not None:
         changes |= {"prior": Prior.parse(name, entry.prior), "fixed": None}
@@ -176,21 +184,6 @@ def _beside(folder: Path, samples: str) -> Path | str:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    content = {key.lower().replace("-", "_"): value for key, value in read_toml(path).items()}
-    with _blaming(path):
-        for key in content:
-            if key not in _ModelFile.model_fields:
-                raise unknown("setting", key, _ModelFile.model_fields)
-        return _ModelFile.model_validate(content).model_dump(exclude_unset=True)
-
-
-@contextmanager
-def _blaming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise PysirenError(f"{path}: {where}: {first['msg']}.") from None
-    except PysirenError as error:
-        raise PysirenError(f"{path}: {error}") from None
+    content = read_toml(path)
+    with blame(path):
+        return ModelFile.checked(content).model_dump(exclude_unset=True)

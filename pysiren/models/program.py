@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from pysiren.columns import COMPONENT_SPINS
 from pysiren.errors import PysirenError
 
 STAN_DIR = (Path(__file__).parents[1] / "stan").resolve()
 INCLUDE = re.compile(r'^([ \t]*)#include[ \t]+["<]?([^\s">]+)[">]?.*\n?', re.MULTILINE)
 CHI_EFF = ("chi_eff",)
-SPIN_VECTORS = ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _MACHINERY = ("blocks", "functions")
@@ -59,7 +59,8 @@ class Program:
         """The catalog's spin columns that the densities read."""
         used = _identifiers(iter(self.sources.values()))
         chi_eff = CHI_EFF if used & {*CHI_EFF, "isotropic_chi_eff"} else ()
-        return chi_eff + (SPIN_VECTORS if used & {*SPIN_VECTORS, "log_a", "log1m_a"} else ())
+        vectors = COMPONENT_SPINS if used & {*COMPONENT_SPINS, "log_a", "log1m_a"} else ()
+        return chi_eff + vectors
 
     @property
     def features(self) -> tuple[str, ...]:

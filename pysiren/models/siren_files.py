@@ -10,7 +10,7 @@ from pysiren.engine.toolchain import cache_dir
 from pysiren.errors import PysirenError
 from pysiren.files import PathLike
 from pysiren.models.sirens import BrightSiren
-from pysiren.readers.fields import blame, by_alias, file_kind, read_fields
+from pysiren.readers.fields import by_alias, file_kind, read_fields, reading
 from pysiren.readers.priors import stated_distance_prior
 from pysiren.readers.releases import settled_distance_prior
 from pysiren.readers.sample_columns import TABLE_ALIASES
@@ -37,7 +37,7 @@ def bright_siren(
     if isinstance(samples, str | Path):
         path = _download_gw170817() if str(samples).upper() == "GW170817" else Path(samples)
         name = "GW170817" if "GW170817" in path.name.upper() else path.stem
-        with blame(path):
+        with reading(path):
             if file_kind(path) in ("hdf5", "json"):
                 analysis = read_analysis(path)
                 fields = analysis.fields

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from pysiren.columns import POSITIVE, check_column
-from pysiren.errors import PysirenError
+from pysiren.errors import PysirenError, blame
 from pysiren.spins import Array
 from pysiren.tables import numeric_column
 
@@ -27,17 +27,14 @@ Chooser = Callable[[set[str]], Mapping[str, str]]
 
 
 @contextmanager
-def blame(origin: object) -> Iterator[None]:
-    """Put the name of a file or event on the errors raised while it is read."""
-    try:
-        yield
-    except PysirenError as error:
-        if str(origin) in str(error).partition(": ")[0]:
-            raise
-        raise PysirenError(f"{origin}: {error}") from None
-    # h5py reports damage inside a file as KeyError, RuntimeError or ValueError too.
-    except (OSError, EOFError, zlib.error, KeyError, RuntimeError, ValueError) as error:
-        raise PysirenError(f"{origin}: truncated, damaged or unreadable ({error}).") from error
+def reading(origin: object) -> Iterator[None]:
+    """Blame a file or event for the errors raised while it is read, damage included."""
+    with blame(origin):
+        try:
+            yield
+        # h5py reports damage inside a file as KeyError, RuntimeError or ValueError too.
+        except (OSError, EOFError, zlib.error, KeyError, RuntimeError, ValueError) as error:
+            raise PysirenError(f"truncated, damaged or unreadable ({error}).") from error
 
 
 def file_kind(path: Path) -> str:

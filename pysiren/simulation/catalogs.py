@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
-from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,119 +10,128 @@ import xarray as xr
 
 from pysiren.catalog import Catalog
 from pysiren.columns import REQUIRED, SPINS
-from pysiren.errors import PysirenError, unknown
+from pysiren.engine.processes import Workspace, workspace
+from pysiren.errors import PysirenError
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
 from pysiren.models.priors import finite_number
-from pysiren.simulation.injections import SNR_THRESHOLD, found_binaries
-from pysiren.simulation.measurement import log_sampling_prior, observe, posterior_samples
-from pysiren.simulation.population import detected_events
-from pysiren.simulation.presets import PRESETS, Preset
+from pysiren.population import meets_constraints
+from pysiren.simulation.injections import Survey
+from pysiren.simulation.measurement import Measurement, exact_sample, quick_samples
+from pysiren.simulation.plans import MAX_ROWS, MAX_SAMPLES, Plan, make_plan
+from pysiren.simulation.population import Population
+from pysiren.simulation.sensitivities import networks
 
-MEASUREMENTS = ("quick", "none")
-DEFAULT_EVENTS = 69
 DEFAULT_RATE = 17.0  # Gpc⁻³ yr⁻¹
-MAX_EVENTS = 5000
-MAX_SAMPLES = 20_000
-MAX_ROWS = 20_000_000
+_PRIOR_DRAWS = 1000
 
 
 def simulate(
-    population: ModelLike,
+    population: ModelLike | Plan,
     truths: Mapping[str, float] | None = None,
     *,
-    events: int | None = None,
-    seed: int | None = None,
-    measurement: str = "quick",
-    samples: int = 1000,
-    injections: int | None = None,
+    cores: int | None = None,
+    **settings: Any,
 ) -> Catalog:
     """Simulate detected events, their posterior samples and matching injections.
 
-    `population` is a preset, some of whose values `truths` may replace; or a model, with a value
-    in `truths` for each free parameter. The local rate `R0` sets only the observing time.
-    `measurement="none"` gives each event one exact sample. `injections` counts the found ones.
+    `population` is a preset or a simulation's TOML file, some of whose values `truths` may replace;
+    or a model, with a value in `truths` for each free parameter. The local rate `R0` sets only the
+    observing time. The `settings` are `events`, `seed`, `measurement`, `sensitivity`, `snr`,
+    `samples`, `injections`, `injection_variance`, `injection_seed` and `draw_truths`.
     """
-    preset = _preset(population, truths)
-    model, values = _true_model(preset)
-    events = _count("events", preset.events if events is None else events, 1, MAX_EVENTS)
-    _count("samples", samples, 2, min(MAX_SAMPLES, MAX_ROWS // events))
-    if injections is None:
-        # About an eighth of them are effective, so they add about 0.25 to the variance of ln L.
-        injections = min(max(30 * events**2, 20_000), 3_000_000)
-    _count("injections", injections, 1, MAX_ROWS)
-    seed = _count("seed", secrets.randbits(32) if seed is None else seed, 0, 2**63)
-    if measurement not in MEASUREMENTS:
-        raise unknown("measurement", measurement, MEASUREMENTS)
+    given = settings | {"truths": truths and dict(truths)}
+    plan = make_plan(population, {key: value for key, value in given.items() if value is not None})
+    model, rate = pinned_model(plan)
+    survey = Survey(networks(plan.sensitivity), plan.snr)
+    measure, samples = _measurement(plan)
+    seed = secrets.randbits(32) if plan.seed is None else plan.seed
 
     # Separate streams, so that a seed has the same events however they are measured.
-    event_rng, noise_rng, injection_rng = np.random.default_rng(seed).spawn(3)
-    rate = values.pop("R0")
-    binaries, volume = detected_events(model, values, events, event_rng)
-    if measurement == "none":
-        samples = 1
-        measured = binaries.assign(log_reference=log_sampling_prior(binaries["distance"]))
-    else:
+    event_rng, noise_rng, injection_rng, truth_rng = np.random.default_rng(seed).spawn(4)
+    if plan.injection_seed is not None:
+        injection_rng = np.random.default_rng(plan.injection_seed)
+    with workspace(cores) as space:
+        values = _true_values(space, model, truth_rng)
+        source = Population(space, model, values, survey)
+        binaries, volume = source.events(plan.events, event_rng)
+        if plan.injections is None:
+            effective = plan.events**2 / plan.injection_variance
+            found, generated = source.injections(effective, injection_rng)
+        else:
+            found, generated = survey.found_binaries(plan.injections, injection_rng)
         measured = pd.concat(
-            posterior_samples(observe(binary, rng), samples, rng)
-            for (_, binary), rng in zip(binaries.iterrows(), noise_rng.spawn(events), strict=True)
+            measure(binary, survey.networks[int(binary["network"])], samples, rng)
+            for (_, binary), rng in zip(
+                binaries.iterrows(), noise_rng.spawn(plan.events), strict=True
+            )
         )
-    found, generated = found_binaries(injections, injection_rng)
     return Catalog(
         events=_event_table(binaries, samples),
-        samples=_columns(measured, "sample"),
-        injections=_columns(found, "injection"),
+        samples=catalog_columns(measured, "sample"),
+        injections=catalog_columns(found, "injection"),
         n_generated=generated,
-        observing_time=events / (rate * volume),
-        threshold=f"observed network SNR > {SNR_THRESHOLD:g}",
-        provenance={"simulated": model.name, "measurement": measurement, "seed": seed},
-        truths=values | {"R0": rate},
+        observing_time=plan.events / (rate * volume),
+        threshold=str(survey),
+        provenance={"simulated": model.name, "measurement": plan.measurement, "seed": seed},
+        truths=dict(zip(model.parameters, values.tolist(), strict=True)) | {"R0": rate},
     )
 
 
-def _preset(population: ModelLike, truths: Mapping[str, float] | None) -> Preset:
-    if isinstance(population, str) and population in PRESETS:
-        preset = PRESETS[population]
-        return preset._replace(truths={**preset.truths, **(truths or {})})
-    if isinstance(population, str) and truths is None:
-        raise unknown("preset", population, PRESETS)
-    return Preset(population, truths or {}, DEFAULT_EVENTS)
+def catalog_columns(table: pd.DataFrame, dim: str) -> xr.Dataset:
+    return xr.Dataset({name: (dim, table[name].to_numpy()) for name in (*REQUIRED, *SPINS)})
 
 
-def _true_model(preset: Preset) -> tuple[Model, dict[str, float]]:
-    """The model, and the true value of `R0` and of every parameter, fixed ones included."""
-    model = load_model(preset.model)
+def pinned_model(plan: Plan) -> tuple[Model, float]:
+    """The plan's model with its true values fixed, and the true `R0`."""
+    model = load_model(plan.model)
     if model.hubble_names != ["H0"]:
         raise PysirenError(
             f"A simulated universe has one H0, but {model.name} has "
             f"{', '.join(model.hubble_names)}. Split H0 in the fit instead."
         )
-    given = dict(preset.truths)
+    given = dict(plan.truths)
     rate = finite_number("R0", given.pop("R0", DEFAULT_RATE))
     if rate <= 0:
         raise PysirenError(f"R0 must be positive, not {rate:g}.")
-    pinned = load_model(model, fix=given)
-    if pinned.free:
+    model = load_model(model, fix=given)
+    if model.free and not plan.draw_truths:
+        raise PysirenError(f"Simulating {model.name} needs true values of {', '.join(model.free)}.")
+    return model, rate
+
+
+def _true_values(space: Workspace, model: Model, rng: np.random.Generator) -> np.ndarray:
+    """Every parameter, with the free ones drawn from their priors."""
+    count = _PRIOR_DRAWS if model.free else 1
+    values = model.values_at(rng.standard_normal((count, len(model.free))))
+    allowed = meets_constraints(space, model, values)
+    if not allowed.any():
         raise PysirenError(
-            f"Simulating {model.name} needs true values of {', '.join(pinned.free)}."
+            f"The true values break a constraint of {model.name}, or make a distance that does "
+            "not rise with redshift."
         )
-    values = {name: p.fixed for name, p in pinned.parameters.items() if p.fixed is not None}
-    return model, values | {"R0": rate}
+    return values[np.argmax(allowed)]
 
 
-def _count(name: str, value: int, least: int, most: int) -> int:
-    if not isinstance(value, Integral) or not least <= value <= most:
-        raise PysirenError(f"{name} must be a whole number from {least} to {most:,}, not {value}.")
-    return int(value)
+def _measurement(plan: Plan) -> tuple[Measurement, int]:
+    """How each event is measured, and with how many samples."""
+    if plan.measurement == "none":
+        return exact_sample, 1
+    most = min(MAX_SAMPLES, MAX_ROWS // plan.events)
+    # An event adds about 4/samples to the variance of ln L.
+    samples = plan.samples or min(max(1000, 8 * plan.events), most)
+    if samples > most:
+        raise PysirenError(f"{plan.events:,} events may have at most {most:,} samples each.")
+    if plan.measurement == "quick":
+        return quick_samples, samples
+    from pysiren.simulation.fisher import fisher_samples  # needs LALSuite
 
-
-def _columns(table: pd.DataFrame, dim: str) -> xr.Dataset:
-    return xr.Dataset({name: (dim, table[name].to_numpy()) for name in (*REQUIRED, *SPINS)})
+    return fisher_samples, samples
 
 
 def _event_table(binaries: pd.DataFrame, samples: int) -> xr.Dataset:
     """Each event's observed SNR, and its true parameters as `true_m1_det` and so on."""
-    truth = _columns(binaries, "event").drop_vars("log_reference")
+    truth = catalog_columns(binaries, "event").drop_vars("log_reference")
     table = truth.rename({name: f"true_{name}" for name in truth})
     count = len(binaries)
     return table.assign(

@@ -1,66 +1,148 @@
 """The signal-to-noise ratio of a binary in the two LIGO detectors and Virgo.
 
-SNR = optimal_snr(m1_det, m2_det, chi_eff) × projection / distance
+    SNR = optimal_snr(m1_det, m2_det, chi_eff) × projection(orientation) / distance
+
+The spectra, antenna tensors and noise curves come from LALSuite, by `data_prep/detector_table.py`.
 """
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.integrate import cumulative_trapezoid
+from scipy.interpolate import make_interp_spline
+from scipy.ndimage import map_coordinates
+from scipy.stats import qmc
 
 from pysiren.spins import Array
 
-# Latitude, longitude and the x arm's angle north of east, in degrees; O3 range in Mpc.
-SITES = {
-    "H1": (46.4551, -119.4077, 125.9994, 110.0),
-    "L1": (30.5629, -90.7742, 197.7165, 135.0),
-    "V1": (43.6314, 10.5045, 70.5674, 50.0),
-}
+TABLE = Path(__file__).with_name("detectors.npz")
+FREQUENCY_EDGES = np.geomspace(2, 4096, 601)
+FREQUENCY = np.sqrt(FREQUENCY_EDGES[1:] * FREQUENCY_EDGES[:-1])
+# The axes of the table. Below the first M f, in solar masses times Hz, the inspiral is Newtonian.
+MASS_FREQUENCY = np.geomspace(20, 6e4, 240)
+LOG_Q = np.linspace(np.log(0.01), 0, 25)
+CHI_EFF = np.linspace(-0.99, 0.99, 23)
+_LOG_MASS = np.linspace(0, np.log(6000), 240)
+# The detectors' shares of the SNR vary a little with mass. They are held at those of this binary.
+_TYPICAL_MASS = 30.0
+
+
+@cache
+def table() -> dict[str, np.ndarray]:
+    with np.load(TABLE) as stored:
+        return dict(stored)
+
+
+@cache
+def orientations() -> Array:
+    """Rows of latitude, longitude, polarization and cos(inclination) that stand for isotropy.
+
+    The angles are those of the point on Earth that has the source overhead.
+    """
+    sin_latitude, longitude, polarization, cos_inclination = (
+        2 * qmc.Sobol(4, rng=0).random(2**16).T - 1
+    )
+    angles = np.arcsin(sin_latitude), np.pi * longitude, np.pi * polarization
+    return np.array([*angles, cos_inclination])
 
 
 def chirp_mass(m1: ArrayLike, m2: ArrayLike) -> Array:
     return np.multiply(m1, m2) ** 0.6 / np.add(m1, m2) ** 0.2
 
 
-def optimal_snr(m1_det: ArrayLike, m2_det: ArrayLike, chi_eff: ArrayLike) -> Array:
-    """The network SNR at 1 Mpc and projection 1.
-
-    The inspiral's Mc^(5/6), less what heavy binaries lose below the band, plus what aligned spins
-    gain by merging later. The constants follow the sensitive distance of the O1–O3 injections.
-    """
-    total = np.add(m1_det, m2_det)
-    spin_gain = np.exp(0.4 * np.multiply(chi_eff, total) / (total + 40))
-    return 1850 * chirp_mass(m1_det, m2_det) ** (5 / 6) * spin_gain / (1 + (total / 380) ** 2.5)
+def binned_noise(frequency: Array, psd: Array) -> Array:
+    """4 ∫ df / PSD over each bin of FREQUENCY_EDGES; zero where the curve has no values."""
+    total = cumulative_trapezoid(4 / psd, frequency, initial=0)
+    return np.diff(np.interp(FREQUENCY_EDGES, frequency, total))
 
 
-def _horizontal_axes(latitude: ArrayLike, longitude: ArrayLike, angle: ArrayLike) -> Array:
-    """East and north on the unit sphere, turned anticlockwise by `angle`: shape (2, 3, ...)."""
+def snr_squared(noise: Array, total_mass: Array) -> Array:
+    """At 1 Mpc, overhead and face on, over the symmetric mass ratio: by mass, LOG_Q and CHI_EFF."""
+    x = total_mass[:, None] * FREQUENCY
+    basis = make_interp_spline(np.log(MASS_FREQUENCY), np.eye(len(MASS_FREQUENCY)), k=1)
+    kernel = noise * total_mass[:, None] ** 4 * x ** (-7 / 3) * (x < MASS_FREQUENCY[-1])
+    at_nodes = [
+        row @ basis(np.log(np.clip(each, *MASS_FREQUENCY[[0, -1]])))
+        for row, each in zip(kernel, x, strict=True)
+    ]
+    power = (table()["amplitude"].astype(float) * table()["amplitude_scale"]) ** 2
+    return np.moveaxis(power @ np.transpose(at_nodes), -1, 0)
+
+
+def equal_mass_snr(noise: Array, mass: float) -> float:
+    """Of two such masses without spin at 1 Mpc, overhead and face on."""
+    return float(np.sqrt(snr_squared(noise, np.array([2 * mass]))[0, -1, len(CHI_EFF) // 2] / 4))
+
+
+def antenna(
+    site: str, latitude: ArrayLike, longitude: ArrayLike, polarization: ArrayLike
+) -> tuple[Array, Array, Array]:
+    """F₊, F× (Anderson et al. 2001, gr-qc/0008066) and the delay in seconds from Earth's centre."""
+    number = list(table()["sites"]).index(site)
     sin_lat, sin_lon, cos_lon = np.sin(latitude), np.sin(longitude), np.cos(longitude)
     east = np.array([-sin_lon, cos_lon, np.zeros_like(sin_lon)])
     north = np.array([-sin_lat * cos_lon, -sin_lat * sin_lon, np.cos(latitude)])
-    cos, sin = np.cos(angle), np.sin(angle)
-    return np.array([cos * east + sin * north, cos * north - sin * east])
+    cos, sin = np.cos(polarization), np.sin(polarization)
+    x, y = sin * north - cos * east, cos * north + sin * east
+    response_x, response_y = table()["response"][number] @ x, table()["response"][number] @ y
+    plus, cross = np.sum(x * response_x - y * response_y, 0), 2 * np.sum(x * response_y, 0)
+    return plus, cross, -table()["light_seconds"][number] @ np.cross(east, north, axis=0)
 
 
-def projection(
-    latitude: Array, longitude: Array, polarization: Array, cos_inclination: Array
-) -> Array:
-    """The network's response, from 0 to 1, to sources overhead at these Earth-fixed angles.
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Detectors that observe together, each with its `binned_noise`."""
 
-    Θ² is the mean of F₊² (1 + cos²ι)²/4 + F×² cos²ι over the detectors, weighted by range², with
-    the antenna patterns F = ½ (x x − y y) : e of Anderson et al. 2001 (arXiv:gr-qc/0008066).
-    """
-    wave_axes = _horizontal_axes(latitude, longitude, -polarization)
-    cos_squared = cos_inclination**2
-    power = np.zeros_like(cos_squared)
-    for *angles, reach in SITES.values():
-        (xu, yu), (xv, yv) = _horizontal_axes(*np.radians(angles)) @ wave_axes
-        plus, cross = (xu**2 - xv**2 - yu**2 + yv**2) / 2, xu * xv - yu * yv
-        power += reach**2 * ((plus * (1 + cos_squared) / 2) ** 2 + cross**2 * cos_squared)
-    return np.sqrt(power / sum(reach**2 for *_, reach in SITES.values()))
+    name: str
+    noise: Mapping[str, Array]
+    years: float | None = None
 
+    def optimal_snr(self, m1_det: ArrayLike, m2_det: ArrayLike, chi_eff: ArrayLike) -> Array:
+        """The network SNR at 1 Mpc and projection 1."""
+        total, q = np.add(m1_det, m2_det), np.divide(m2_det, m1_det)
+        places = np.broadcast_arrays(np.log(total), np.log(q), chi_eff)
+        cells = [
+            (place - axis[0]) / (axis[1] - axis[0])
+            for place, axis in zip(places, (_LOG_MASS, LOG_Q, CHI_EFF), strict=True)
+        ]
+        log_snr = map_coordinates(
+            self._log_snr, np.reshape(cells, (3, -1)), order=1, mode="nearest"
+        )
+        return np.exp(log_snr).reshape(places[0].shape) * np.sqrt(q) / (1 + q)
 
-def draw_projections(count: int, rng: np.random.Generator) -> Array:
-    """The projections of sources with isotropic positions and orientations."""
-    sin_latitude, longitude, polarization, cos_inclination = rng.uniform(-1, 1, (4, count))
-    return projection(
-        np.arcsin(sin_latitude), np.pi * longitude, np.pi * polarization, cos_inclination
-    )
+    def projection(self, orientation: Array) -> Array:
+        """The network's response, from 0 to 1, for rows like those of `orientations`."""
+        *angles, cos_inclination = orientation
+        power = np.zeros_like(cos_inclination)
+        for site, share in self._shares.items():
+            plus, cross, _ = antenna(site, *angles)
+            power += share * ((plus * (1 + cos_inclination**2) / 2) ** 2)
+            power += share * (cross * cos_inclination) ** 2
+        return np.sqrt(power)
+
+    @cached_property
+    def projections(self) -> Array:
+        """At each of `orientations`."""
+        return self.projection(orientations())
+
+    @cached_property
+    def reach(self) -> float:
+        """The optimal SNR of a typical binary."""
+        return equal_mass_snr(np.sum(list(self.noise.values()), axis=0), _TYPICAL_MASS)
+
+    @cached_property
+    def _shares(self) -> dict[str, float]:
+        return {
+            site: (equal_mass_snr(noise, _TYPICAL_MASS) / self.reach) ** 2
+            for site, noise in self.noise.items()
+        }
+
+    @cached_property
+    def _log_snr(self) -> Array:
+        squared = snr_squared(np.sum(list(self.noise.values()), axis=0), np.exp(_LOG_MASS))
+        # The floor keeps a horizon above zero for a binary that merges below the band.
+        return np.log(np.maximum(squared, 1e-6 * self.reach**2)) / 2

@@ -4,69 +4,102 @@ They serve as the injections, and as the proposal from which the events are draw
 pass one detection rule.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from pysiren.errors import PysirenError
 from pysiren.simulation import spin_draws
-from pysiren.simulation.detectors import draw_projections, optimal_snr
+from pysiren.simulation.detectors import Network
 
-SNR_THRESHOLD = 10.0
 M1_DET_RANGE = (1.0, 3000.0)
+SNR_RANGE = (8.0, 100.0)
 
-# Distances reach to where even a projection of 1 would need 4σ of noise to pass.
-_FAINTEST_SNR = SNR_THRESHOLD - 4
+# Distances reach to where even a projection of 1 would need this much noise to pass.
+_NOISE_MARGIN = 4
 _LOG_M1 = stats.truncnorm(*np.log(np.divide(M1_DET_RANGE, 38)), loc=np.log(38))
 _MASS_RATIO = stats.powerlaw(1.7)
 _FLAT_CHI_EFF_SHARE = 0.15
-_CHUNK = 100_000
+_CHUNK = 200_000
 
 
-def _detections(count: int, rng: np.random.Generator) -> tuple[pd.DataFrame, int]:
-    """`count` detections, and the number of trials that they took.
+@dataclass(frozen=True)
+class Survey:
+    """Networks that observe in turn, and the SNR, noise included, that makes a detection."""
 
-    Distance is drawn as a fraction x of the binary's own horizon, with density 2x. The SNR then
-    does not depend on masses or spins, which need to be drawn only for the detections.
-    """
-    parts: list[pd.DataFrame] = []
-    found = 0
-    while found < count:
-        fraction, projection = np.sqrt(1 - rng.random(_CHUNK)), draw_projections(_CHUNK, rng)
-        snr = rng.normal(_FAINTEST_SNR * projection / fraction)
-        trials = pd.DataFrame({"fraction": fraction, "projection": projection, "snr": snr})
-        trials.index += _CHUNK * len(parts)
-        parts.append(trials[snr > SNR_THRESHOLD])
-        found += len(parts[-1])
-    detections = pd.concat(parts).iloc[:count]
-    return detections.reset_index(drop=True), int(detections.index[-1]) + 1
+    networks: tuple[Network, ...]
+    snr: float
+
+    def __post_init__(self) -> None:
+        if not SNR_RANGE[0] <= self.snr <= SNR_RANGE[1]:
+            low, high = SNR_RANGE
+            raise PysirenError(f"snr must lie between {low:g} and {high:g}, not {self.snr:g}.")
+
+    def __str__(self) -> str:
+        return f"observed network SNR > {self.snr:g} ({'+'.join(n.name for n in self.networks)})"
+
+    def found_binaries(self, count: int, rng: np.random.Generator) -> tuple[pd.DataFrame, int]:
+        """`count` detected binaries, and the number generated.
+
+        The columns are a catalog's, with the observed `snr`, the number of the `network`, that of
+        the `orientation`, and its `projection`.
+        """
+        time = np.array([network.years or 1 for network in self.networks])
+        volume = time * [network.reach**3 for network in self.networks]
+        chances = volume / volume.sum()
+        binaries, generated = self._detections(count, chances, rng)
+        sources, log_density = _sources(count, rng)
+
+        run, horizon = binaries["network"].to_numpy(), np.empty(count)
+        for number, network in enumerate(self.networks):
+            own = (sources[name][run == number] for name in ("m1_det", "m2_det", "chi_eff"))
+            horizon[run == number] = network.optimal_snr(*own) / (self.snr - _NOISE_MARGIN)
+        fraction = binaries.pop("fraction").to_numpy()
+        log_density += np.log(2 * fraction / horizon * (chances * time.sum() / time)[run])
+        columns = sources | {"distance": fraction * horizon, "log_reference": log_density}
+        return binaries.assign(**columns), generated
+
+    def _detections(
+        self, count: int, chances: np.ndarray, rng: np.random.Generator
+    ) -> tuple[pd.DataFrame, int]:
+        """`count` detections, and the number of trials that they took.
+
+        Distance is drawn as a fraction x of the binary's own horizon, with density 2x. The SNR then
+        does not depend on masses or spins, which need to be drawn only for the detections.
+        """
+        projections = np.array([network.projections for network in self.networks])
+        parts: list[pd.DataFrame] = []
+        found = 0
+        while found < count:
+            run = np.repeat(np.arange(len(chances)), rng.multinomial(_CHUNK, chances))
+            trials = {
+                "network": rng.permutation(run) if len(chances) > 1 else run,
+                "orientation": rng.integers(projections.shape[1], size=_CHUNK),
+                "fraction": np.sqrt(1 - rng.random(_CHUNK)),
+            }
+            trials["projection"] = projections[trials["network"], trials["orientation"]]
+            trials["snr"] = rng.standard_normal(_CHUNK)
+            trials["snr"] += (self.snr - _NOISE_MARGIN) * trials["projection"] / trials["fraction"]
+            rows = np.flatnonzero(trials["snr"] > self.snr)
+            columns = {name: values[rows] for name, values in trials.items()}
+            parts.append(pd.DataFrame(columns, rows + _CHUNK * len(parts)))
+            found += len(rows)
+        detections = pd.concat(parts).iloc[:count]
+        return detections.reset_index(drop=True), int(detections.index[-1]) + 1
 
 
-def found_binaries(count: int, rng: np.random.Generator) -> tuple[pd.DataFrame, int]:
-    """`count` detected binaries, and the number generated.
-
-    The columns are a catalog's, with the true `projection` and the observed `snr`.
-    """
-    detections, generated = _detections(count, rng)
-    log_m1, q = (law.rvs(size=count, random_state=rng) for law in (_LOG_M1, _MASS_RATIO))
-    m1 = np.exp(log_m1)
-
+def _sources(count: int, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Masses and spins, and the log of their density, with spins measured against isotropic."""
+    log_m1, q = (law.ppf(1 - rng.random(count)) for law in (_LOG_M1, _MASS_RATIO))
     aligned = np.where(
         rng.random(count) < _FLAT_CHI_EFF_SHARE,
         spin_draws.aligned_at(rng.uniform(-1, 1, count), q, rng),
         spin_draws.isotropic_aligned(count, rng),
     )
     flat_over_isotropic = 0.5 / spin_draws.isotropic_weight(aligned, q)
-    spin_ratio = 1 + _FLAT_CHI_EFF_SHARE * (flat_over_isotropic - 1)
-    spins = spin_draws.spin_columns(aligned, q, rng)
-
-    fraction = detections.pop("fraction")
-    horizon = optimal_snr(m1, q * m1, spins["chi_eff"]) / _FAINTEST_SNR
-    log_masses = _LOG_M1.logpdf(log_m1) + _MASS_RATIO.logpdf(q) - 2 * log_m1
-    binaries = detections.assign(
-        m1_det=m1,
-        m2_det=q * m1,
-        distance=fraction * horizon,
-        log_reference=log_masses + np.log(spin_ratio * 2 * fraction / horizon),
-        **spins,
-    )
-    return binaries, generated
+    log_density = _LOG_M1.logpdf(log_m1) + _MASS_RATIO.logpdf(q) - 2 * log_m1
+    log_density += np.log1p(_FLAT_CHI_EFF_SHARE * (flat_over_isotropic - 1))
+    masses = {"m1_det": np.exp(log_m1), "m2_det": q * np.exp(log_m1)}
+    return masses | spin_draws.spin_columns(aligned, q, rng), log_density

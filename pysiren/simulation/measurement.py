@@ -5,17 +5,23 @@ ln Mc, ln q, χ_eff and the projection. Every width is a function of the data, n
 so the likelihood is a product of normals and the samples follow the exact posterior.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.integrate import cumulative_trapezoid
+from scipy.special import softmax
 from scipy.stats import truncnorm
 
 from pysiren.simulation import spin_draws
-from pysiren.simulation.detectors import chirp_mass, draw_projections, optimal_snr
+from pysiren.simulation.detectors import Network, chirp_mass
 from pysiren.simulation.rejection import rejection_sample
 from pysiren.spins import Array
+
+# From a row of `found_binaries` and its network to so many samples, with a catalog's columns.
+Measurement = Callable[[pd.Series, Network, int, np.random.Generator], pd.DataFrame]
 
 
 class Reading(NamedTuple):
@@ -65,18 +71,33 @@ def observe(binary: pd.Series, rng: np.random.Generator) -> Observation:
     )
 
 
+def quick_samples(
+    binary: pd.Series, network: Network, count: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    return posterior_samples(observe(binary, rng), network, count, rng)
+
+
+def exact_sample(
+    binary: pd.Series, network: Network, count: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    sample = binary.to_frame().T
+    return sample.assign(log_reference=log_sampling_prior(sample["distance"]))
+
+
 def log_sampling_prior(distance: pd.Series) -> pd.Series:
     """The LVK's usual prior: d², flat in detector-frame masses, with isotropic spins."""
     return 2 * np.log(distance)
 
 
-def posterior_samples(seen: Observation, count: int, rng: np.random.Generator) -> pd.DataFrame:
+def posterior_samples(
+    seen: Observation, network: Network, count: int, rng: np.random.Generator
+) -> pd.DataFrame:
     """Independent draws from the event's posterior, with a catalog's columns.
 
     With d = A Θ/ρ for optimal SNR A, projection Θ and true SNR ρ, the prior d² dd is
     A³ Θ³ ρ⁻⁴ dρ. So the masses and spins, Θ and ρ are independent, and each is drawn by itself.
     """
-    batch = max(10 * count, 2000)
+    batch = max(8 * count, 2000)
 
     def masses_and_spins() -> tuple[pd.DataFrame, Array]:
         # The weight grows as Mc^4.5 in the inspiral. Shifting the normal takes that part out.
@@ -86,22 +107,23 @@ def posterior_samples(seen: Observation, count: int, rng: np.random.Generator) -
         aligned = spin_draws.aligned_at(seen.chi_eff.draw(-1, 1, batch, rng), q, rng)
         spins = spin_draws.spin_columns(aligned, q, rng)
         m1 = chirp / chirp_mass(1, q)
-        loudness = optimal_snr(m1, q * m1, spins["chi_eff"])
+        loudness = network.optimal_snr(m1, q * m1, spins["chi_eff"])
         prior = m1**2 * q * loudness**3 * spin_draws.isotropic_weight(aligned, q)
         rows = pd.DataFrame({"m1_det": m1, "m2_det": q * m1, "loudness": loudness, **spins})
         return rows, prior / chirp**4.5
 
-    def projections() -> tuple[pd.DataFrame, Array]:
-        theta = draw_projections(batch, rng)
-        residual = (theta - seen.projection.value) / seen.projection.width
-        return pd.DataFrame({"theta": theta}), theta**3 * np.exp(-(residual**2) / 2)
+    samples = rejection_sample(masses_and_spins, count, rng)
+    theta, (centre, width) = network.projections, seen.projection
+    chance = softmax(3 * np.log(theta) - 0.5 * ((theta - centre) / width) ** 2)
+    samples["loudness"] *= rng.choice(theta, count, p=chance)
+    return with_distances(samples, seen.snr, rng)
 
-    def snrs() -> tuple[pd.DataFrame, Array]:
-        rho = rng.normal(seen.snr, 1, batch)
-        return pd.DataFrame({"rho": rho}), rho**-4
 
-    samples, angles, signal = (
-        rejection_sample(propose, count, rng) for propose in (masses_and_spins, projections, snrs)
-    )
-    distance = samples.pop("loudness") * angles["theta"] / signal["rho"]
+def with_distances(samples: pd.DataFrame, snr: float, rng: np.random.Generator) -> pd.DataFrame:
+    """Turn each sample's `loudness`, its SNR at 1 Mpc, into a distance, given the observed `snr`."""
+    rho = snr + np.linspace(-6, 5, 2000)
+    density = rho**-4 * np.exp(-0.5 * (rho - snr) ** 2)
+    cumulative = cumulative_trapezoid(density, initial=0)
+    true_snr = np.interp(cumulative[-1] * rng.random(len(samples)), cumulative, rho)
+    distance = samples.pop("loudness") / true_snr
     return samples.assign(distance=distance, log_reference=log_sampling_prior(distance))

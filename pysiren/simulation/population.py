@@ -1,48 +1,79 @@
-"""Detected events from a model's population, whose density comes from its Stan program."""
+"""Events and injections for a model's population, whose density comes from its Stan program."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import CubicSpline
 
-from pysiren.columns import COMPONENT_SPINS
-from pysiren.cosmology import siren_distance
-from pysiren.errors import PysirenError
+from pysiren.engine.evaluate import Evaluator
+from pysiren.engine.inputs import EXACT, SOFT, Resolution
+from pysiren.engine.processes import Workspace
+from pysiren.engine.samples import make_samples
 from pysiren.models.model import Model
-from pysiren.points import density
-from pysiren.simulation.injections import found_binaries
+from pysiren.simulation.injections import Survey
 from pysiren.simulation.rejection import rejection_sample
 from pysiren.spins import Array
 
 _BATCH = 50_000
+_LARGE_BATCH = 500_000
+# The bounds on the injections that are made, and how many of them stay whatever their weight.
+_FEWEST, _MOST, _BROAD = 20_000, 12_000_000, 150_000
 
 
-def _redshifts(distance: Array, truths: Mapping[str, float]) -> tuple[Array, Array]:
-    """z and dz/dd at these gravitational-wave distances."""
-    grid = np.geomspace(1e-5, 1e3, 1000)
-    on_grid, slope = siren_distance(grid, truths["H0"], truths)
-    if not (slope > 0).all():
-        raise PysirenError("With these true values, distance does not rise with redshift.")
-    z = np.exp(CubicSpline(np.log(on_grid), np.log(grid))(np.log(distance)))
-    return z, 1 / siren_distance(z, truths["H0"], truths)[1]
+@dataclass(frozen=True, eq=False)
+class Population:
+    """A model at the `values` of all its parameters, as a survey sees it."""
 
+    space: Workspace
+    model: Model
+    values: Array
+    survey: Survey
 
-def detected_events(
-    model: Model, truths: Mapping[str, float], count: int, rng: np.random.Generator
-) -> tuple[pd.DataFrame, float]:
-    """`count` rows like those of `found_binaries`, and the sensitive volume in Gpc³."""
-    volumes = []
+    def events(self, count: int, rng: np.random.Generator) -> tuple[pd.DataFrame, float]:
+        """`count` rows like those of `found_binaries`, and the sensitive volume in Gpc³."""
+        volumes = []
 
-    def propose() -> tuple[pd.DataFrame, Array]:
-        binaries, generated = found_binaries(_BATCH, rng)
-        z, dz_dd = _redshifts(binaries["distance"].to_numpy(), truths)
-        sources = binaries[list(COMPONENT_SPINS)].assign(
-            m1=binaries["m1_det"] / (1 + z), m2=binaries["m2_det"] / (1 + z), z=z
+        def propose() -> tuple[pd.DataFrame, Array]:
+            binaries, generated = self.survey.found_binaries(_BATCH, rng)
+            weights = self._weights(binaries, EXACT)
+            volumes.append(weights.sum() / generated)
+            return binaries, weights
+
+        return rejection_sample(propose, count, rng), float(np.mean(volumes))
+
+    def injections(self, effective: float, rng: np.random.Generator) -> tuple[pd.DataFrame, int]:
+        """Found injections of which about this many are effective, and the number generated.
+
+        Of a large set, those that the population hardly weighs are thinned, and the survivors count
+        for more. That leaves every sum unbiased, and makes a fit several times quicker.
+        """
+        trial = self._weights(self.survey.found_binaries(_BATCH, rng)[0], SOFT)
+
+        def needed(chance: Array | float) -> int:
+            noise = np.mean(trial**2 / chance) / np.mean(trial) ** 2
+            return int(np.clip(effective * noise, _FEWEST, _MOST))
+
+        if needed(1) <= _BROAD:
+            return self.survey.found_binaries(needed(1), rng)
+
+        def chances(weights: Array) -> Array:
+            return np.clip(weights * trial.sum() / (trial @ trial), _BROAD / needed(1), 1)
+
+        total, kept, generated = needed(chances(trial)), [], 0
+        for count in np.diff([*range(0, total, _LARGE_BATCH), total]):
+            binaries, trials = self.survey.found_binaries(count, rng)
+            chance = chances(self._weights(binaries, SOFT))
+            binaries["log_reference"] += np.log(chance)
+            kept.append(binaries[rng.random(count) < chance])
+            generated += trials
+        return pd.concat(kept), generated
+
+    def _weights(self, binaries: pd.DataFrame, resolution: Resolution) -> Array:
+        names = ("m1_det", "m2_det", "distance", *self.model.program.spin_columns)
+        samples = make_samples(
+            {name: binaries[name].to_numpy() for name in names},
+            np.zeros(len(binaries), dtype=int),
+            np.exp(-binaries["log_reference"].to_numpy()),
         )
-        rate = density(model, truths, sources) * dz_dd / (1 + z) ** 2
-        weights = rate * np.exp(-binaries["log_reference"].to_numpy())
-        volumes.append(weights.sum() / generated)
-        return binaries, weights
-
-    return rejection_sample(propose, count, rng), float(np.mean(volumes))
+        evaluate = Evaluator(self.space, self.model, samples, resolution, weights=True)
+        return evaluate(self.values[None]).weights[0]

@@ -1,0 +1,35 @@
+"""How sharp the sampler's edges must be. Events known exactly, above all, feel any blur."""
+
+import numpy as np
+from scipy.special import softmax
+
+from pysiren.engine.inputs import SOFT, Resolution
+from pysiren.inference.likelihood import Exact, Likelihood
+
+SHARPEST = SOFT.sharpened(8)
+_POINTS = 60
+# Edges are sharpened if the blur alone leaves less than the first share of the draws effective,
+# and then until it leaves the second.
+_TOO_FEW, _ENOUGH = 0.3, 0.5
+
+
+def sharp_enough(exact: Likelihood, resolution: Resolution, region: Exact) -> Resolution:
+    """`resolution`, at which `region` was evaluated, or a finer one."""
+    region = region[np.arange(0, len(region.values), -(-len(region.values) // _POINTS))]
+    target = exact(region.values).log_likelihood
+    if _efficiency(target - region.log_likelihood) >= _TOO_FEW:
+        return resolution
+    while resolution.softness > 1.01 * SHARPEST.softness:
+        resolution = resolution.sharpened(2)
+        blurred = exact.at_resolution(resolution)(region.values).log_likelihood
+        # A point that both forms rule out will not be drawn again.
+        drawn = np.isfinite(blurred)
+        if _efficiency(target[drawn] - blurred[drawn]) >= _ENOUGH:
+            break
+    return resolution
+
+
+def _efficiency(log_ratio: np.ndarray) -> float:
+    if not np.isfinite(log_ratio).any():
+        return 0
+    return 1 / (len(log_ratio) * np.sum(softmax(log_ratio) ** 2))

@@ -1,0 +1,40 @@
+"""Tables of settings, as users type them in TOML files and keywords."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from pysiren.errors import PysirenError, unknown
+
+
+class Settings(BaseModel):
+    """A subclass's fields are the keys that its table may have."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @staticmethod
+    def key(name: str) -> str:
+        return name.lower().replace("-", "_")
+
+    @classmethod
+    def keyed(cls, table: Mapping[str, Any], also: Iterable[str] = ()) -> dict[str, Any]:
+        """`table` under the fields' own spelling, or an error for a key that is none of them."""
+        known, found = [*cls.model_fields, *also], {}
+        for name, value in table.items():
+            if (key := cls.key(name)) not in known:
+                raise unknown("setting", name, known)
+            if key in found:
+                raise PysirenError(f"{key} is given twice.")
+            found[key] = value
+        return found
+
+    @classmethod
+    def checked(cls, table: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(cls.keyed(table))
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"]))
+            given = "" if first["type"] == "missing" else f", not {first['input']!r:.60}"
+            raise PysirenError(f"{where}: {first['msg']}{given}.") from None

@@ -1,0 +1,100 @@
+"""Simulated injections for real events that were cut on SNR."""
+
+import re
+import secrets
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pysiren.catalog import Catalog, as_catalog
+from pysiren.columns import COMPONENT_SPINS
+from pysiren.errors import PysirenError
+from pysiren.files import PathLike
+from pysiren.readers.thresholds import SEMIANALYTIC_SNR
+from pysiren.simulation.catalogs import catalog_columns
+from pysiren.simulation.injections import Survey
+from pysiren.simulation.plans import Plan
+from pysiren.simulation.sensitivities import Sensitivity, networks
+
+DEFAULT_INJECTIONS = 100_000
+CAVEAT = "Approximate: the injections are simulated, with steady Gaussian noise and a cut on SNR."
+
+
+def simulate_injections(
+    sensitivity: Sensitivity,
+    snr: float,
+    *,
+    injections: int = DEFAULT_INJECTIONS,
+    observing_time: float | None = None,
+    seed: int | None = None,
+) -> pd.DataFrame:
+    """Found injections, as the plain table that `prepare` reads.
+
+    `observing_time` is in years, and is known for O1 to O3.
+    """
+    found, generated, years, _ = _campaign(sensitivity, snr, injections, observing_time, seed)
+    return found[["m1_det", "m2_det", "distance", *COMPONENT_SPINS, "snr"]].assign(
+        log_draw_density=found["log_reference"] - np.log(4),  # each cosine spans 2
+        n_generated=generated,
+        observing_time=years,
+    )
+
+
+def with_simulated_injections(
+    catalog: Catalog | PathLike,
+    sensitivity: Sensitivity,
+    snr: float,
+    *,
+    injections: int | None = None,
+    observing_time: float | None = None,
+    seed: int | None = None,
+) -> Catalog:
+    """The catalog's events of at least this SNR, with simulated injections in place of its own."""
+    catalog = as_catalog(catalog)
+    loudness = catalog.events["snr"].to_series()
+    if loudness.isna().any():
+        raise PysirenError(
+            f"The catalog has no SNR for {', '.join(loudness.index[loudness.isna()])}. "
+            "Prepare it with a table of them, in --events."
+        )
+    cuts = [float(cut) for cut in re.findall(r"SNR [≥>] ([\d.]*\d)", catalog.threshold)]
+    complete = max([*cuts, SEMIANALYTIC_SNR * ("FAR" in catalog.threshold)])
+    if snr < complete:
+        raise PysirenError(
+            f"The catalog ({catalog.threshold}) lacks events below SNR {complete:g}, so a cut at "
+            f"{snr:g} would bias a fit."
+        )
+    if not (loudness >= snr).any():
+        raise PysirenError(f"No event has an SNR of {snr:g}. The loudest has {loudness.max():g}.")
+    kept = catalog.select_events(loudness.index[loudness >= snr])
+    injections = injections or min(max(DEFAULT_INJECTIONS, 30 * len(kept.names) ** 2), 3_000_000)
+    found, generated, years, record = _campaign(sensitivity, snr, injections, observing_time, seed)
+    quiet = {name: f"SNR {x:g} is below {snr:g}" for name, x in loudness[loudness < snr].items()}
+    left_out = {**catalog.provenance.get("left_out", {}), **quiet}
+    return replace(
+        kept,
+        injections=catalog_columns(found, "injection"),
+        n_generated=generated,
+        observing_time=years,
+        threshold=record["survey"],
+        coverage={},
+        provenance={
+            **catalog.provenance,
+            **{"injections": record, "left_out": left_out, "caveat": CAVEAT},
+        },
+    )
+
+
+def _campaign(
+    sensitivity: Sensitivity, snr: float, count: int, years: float | None, seed: int | None
+) -> tuple[pd.DataFrame, int, float, dict[str, Any]]:
+    seed = secrets.randbits(32) if seed is None else seed
+    Plan.checked({"model": None, "injections": count, "seed": seed})
+    survey = Survey(networks(sensitivity), snr)
+    years = sum(network.years or np.nan for network in survey.networks) if years is None else years
+    if not 0 < years < np.inf:
+        raise PysirenError("Give the years of observing, above zero, with --observing-time.")
+    found, generated = survey.found_binaries(count, np.random.default_rng(seed))
+    return found, generated, years, {"survey": str(survey), "seed": seed}

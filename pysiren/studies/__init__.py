@@ -1,0 +1,1 @@
+"""Grids of catalogs, models and seeds, fitted on Dask."""

@@ -1,0 +1,87 @@
+"""The Dask cluster that a study runs on."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask
+from distributed import Client, LocalCluster
+
+from pysiren.engine.processes import usable_cores
+from pysiren.errors import PysirenError, unknown
+
+_QUEUES = {"slurm": "SLURMCluster", "htcondor": "HTCondorCluster"}
+
+
+@contextmanager
+def connected(
+    table: Mapping[str, Any], cores: int | None, jobs: int, folder: Path
+) -> Iterator[tuple[Client, int]]:
+    """A client for the table [cluster], and the cores that each fit may use.
+
+    A Dask scheduler runs whatever it is sent, so those that start here accept only temporary TLS
+    certificates of their own, and serve no dashboard.
+    """
+    options = dict(table)
+    kind = str(options.pop("kind", "scheduler" if "address" in options else "local")).lower()
+    with ExitStack() as stack:
+        try:
+            if kind == "local":
+                cores = usable_cores(options.pop("cores", None) if cores is None else cores)
+                _refuse_others(kind, options.keys() - {"cores"})
+                stack.enter_context(dask.config.set({"distributed.worker.profile.enabled": False}))
+                cluster = stack.enter_context(_local(min(cores, jobs)))
+                cores //= min(cores, jobs)
+            elif kind == "scheduler":
+                cluster, cores = options.pop("address", None), options.pop("cores", cores or 1)
+                _refuse_others(kind, options.keys())
+                if not cluster:
+                    raise PysirenError("[cluster] needs the address of its scheduler.")
+            elif kind in _QUEUES:
+                cores, count = options.pop("cores", cores or 1), options.pop("jobs", 10)
+                cluster = stack.enter_context(_queue(kind, cores, options, folder))
+                cluster.scale(jobs=min(count, jobs))
+            else:
+                raise unknown("kind of cluster", kind, ["local", "scheduler", *_QUEUES])
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise PysirenError(f"Cannot start or reach the {kind} cluster: {error}") from error
+        yield client, usable_cores(cores)
+
+
+def _local(workers: int) -> LocalCluster:
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        memory_limit=0,
+        host="127.0.0.1",
+        security=True,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+    )
+
+
+def _queue(kind: str, cores: int, options: dict[str, Any], folder: Path) -> Any:
+    """Each batch job has one worker with one thread, and so runs one fit at a time on its cores."""
+    import dask_jobqueue  # slow to import
+
+    defaults = {
+        "memory": "8GB",
+        "security": True,
+        "shared_temp_directory": str(folder),
+        "log_directory": str(folder / "logs"),
+        **({"disk": "10GB"} if kind == "htcondor" else {}),
+    }
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    settings: dict[str, Any] = defaults | options
+    settings["scheduler_options"] = scheduler | options.get("scheduler_options", {})
+    settings["worker_extra_args"] = ["--nthreads", "1", *options.get("worker_extra_args", [])]
+    return getattr(dask_jobqueue, _QUEUES[kind])(cores=cores, processes=1, **settings)
+
+
+def _refuse_others(kind: str, names: Any) -> None:
+    for name in names:
+        raise PysirenError(f"[cluster]: a cluster of the kind '{kind}' has no setting '{name}'.")

@@ -1,0 +1,147 @@
+"""A study's TOML file, and the jobs that it asks for."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeInt
+
+from pysiren.errors import PysirenError, blame
+from pysiren.models.loading import model_from_table
+from pysiren.models.model import Model
+from pysiren.settings import Settings
+from pysiren.simulation.catalogs import pinned_model
+from pysiren.simulation.plans import Plan, plan_from_table
+from pysiren.simulation.sensitivities import networks
+from pysiren.tables import read_toml
+
+MAX_JOBS = 100_000
+_Tables = Annotated[dict[str, dict[str, Any]], Field(min_length=1)]
+
+
+class FitSettings(Settings):
+    """The table [fit]."""
+
+    chains: int | None = None
+    max_draws: int | None = None
+    compress: bool | None = None
+
+
+class _StudyFile(Settings):
+    seeds: Annotated[int, Field(ge=1, le=MAX_JOBS)] | list[NonNegativeInt] = 1
+    catalogs: _Tables
+    models: _Tables
+    evidence: bool = False
+    fit: dict[str, Any] = Field(default_factory=dict)
+    cluster: dict[str, Any] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A catalog's file, and the simulation that makes it unless it is the user's."""
+
+    name: str
+    path: Path
+    digest: str  # changes whenever the catalog would
+    plan: Plan | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """One fit."""
+
+    source: Source
+    model: Model
+    seed: int
+    settings: dict[str, Any]
+    evidence: bool
+    path: Path
+
+    @property
+    def rows_path(self) -> Path:
+        """The fit's rows of the table. The job is finished once they exist."""
+        return self.path.with_suffix(".evidence.csv" if self.evidence else ".csv")
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        return {"catalog": self.source.name, "model": self.model.name, "seed": self.seed}
+
+
+def read_study(path: Path, folder: Path) -> tuple[list[Job], dict[str, Any]]:
+    """The jobs, whose files go in `folder`, and the table [cluster].
+
+    File names end in a hash of what went into them, so a changed study never takes an old file for
+    its own, and never replaces one.
+    """
+    content, here = read_toml(path), path.resolve().parent
+    with blame(path):
+        study = _StudyFile.checked(content)
+        seeds = range(1, study.seeds + 1) if isinstance(study.seeds, int) else study.seeds
+        count = len(seeds) * len(study.catalogs) * len(study.models)
+        if not 0 < count <= MAX_JOBS or len(set(seeds)) < len(seeds):
+            raise PysirenError(f"a study has 1 to {MAX_JOBS:,} fits, and no seed twice.")
+        for name in [*study.catalogs, *study.models]:
+            if not re.fullmatch(r"\w[\w.+-]{0,79}", name):
+                raise PysirenError(f"'{name}' cannot name a file: use letters, digits, - and _.")
+        with blame("[fit]"):
+            settings = FitSettings.checked(study.fit).model_dump(exclude_none=True)
+        sources, models = {}, {}
+        for name, table in study.catalogs.items():
+            with blame(f"[catalogs.{name}]"):
+                sources[name] = _sources(name, table, list(seeds), here, folder)
+        for name, table in study.models.items():
+            with blame(f"[models.{name}]"):
+                model = model_from_table(name, table, here)
+                models[_digest(model.to_json(), settings)] = model
+
+    jobs = []
+    for number, seed in enumerate(seeds):
+        for source in (each[number] for each in sources.values()):
+            for digest, model in models.items():
+                stem = f"{source.name}-{model.name}-{seed}-{_digest(source.digest, digest, seed)}"
+                file = folder / "fits" / f"{stem}.nc"
+                jobs.append(Job(source, model, seed, settings, study.evidence, file))
+    return jobs, study.cluster
+
+
+def _sources(
+    name: str, table: dict[str, Any], seeds: list[int], here: Path, folder: Path
+) -> list[Source]:
+    """The catalog for each seed."""
+    table = Plan.keyed(table, also=["preset", "file"])
+    if "file" in table:
+        if len(table) > 1:
+            raise PysirenError("a catalog is either a file or a simulation, not both.")
+        paths = [here / str(table["file"]).replace("{seed}", str(seed)) for seed in seeds]
+        digests = {path: _file_digest(path) for path in dict.fromkeys(paths)}
+        return [Source(name, path, digests[path]) for path in paths]
+
+    plan = plan_from_table(table, here)
+    model, rate = pinned_model(plan)
+    networks(plan.sensitivity)  # refuses a bad one before any job starts
+    curves = [] if isinstance(plan.sensitivity, str) else plan.sensitivity.items()
+    described = dict(plan) | {"model": model.to_json()}
+    if curves:
+        described["sensitivity"] = {site: _file_digest(path) for site, path in curves}
+    sources = []
+    for seed in seeds if plan.seed is None else [plan.seed] * len(seeds):
+        digest = _digest(described, seed)
+        own = plan.model_copy(update={"model": model, "truths": {"R0": rate}, "seed": seed})
+        sources.append(
+            Source(name, folder / "catalogs" / f"{name}-{seed}-{digest}.nc", digest, own)
+        )
+    return sources
+
+
+def _file_digest(path: Path) -> str:
+    if not path.is_file():
+        raise PysirenError(f"there is no file {path}.")
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _digest(*content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:10]
