@@ -1,7 +1,7 @@
 """A model's cosmology, from astropy."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 from astropy.cosmology import FlatLambdaCDM, Flatw0waCDM
@@ -18,7 +18,7 @@ def universe(H0: float, Om: float, w0: float = -1, wa: float = 0) -> FlatLambdaC
     return Flatw0waCDM(H0=H0, Om0=Om, w0=w0, wa=wa)
 
 
-@cache
+@lru_cache(maxsize=64)
 def distance_table(
     spacing: float, Om: float, w0: float, wa: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -40,6 +40,12 @@ def siren_distance(
     curve = CubicSpline(np.log(table_z), log_distance + np.log(propagation), bc_type="natural")
     distance = universe(H0, 0).hubble_distance.to_value("Mpc") * np.exp(curve(np.log(z)))
     return distance, distance / z * curve(np.log(z), 1)
+
+
+def volume_time(z: Numbers, H0: float, point: Mapping[str, float]) -> np.ndarray:
+    """(dVc/dz) / (1+z) in Gpc³, which turns a comoving rate into one for each unit of redshift."""
+    cosmology = universe(H0, *(point[name] for name in SHAPE_PARAMETERS))
+    return 4 * np.pi * cosmology.differential_comoving_volume(z).to_value("Gpc3/sr") / (1 + z)
 
 
 def expansion_rate(z: Numbers, Om: Numbers, w0: Numbers, wa: Numbers) -> np.ndarray:

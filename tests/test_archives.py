@@ -18,8 +18,8 @@ import pysiren
 from pysiren import PysirenError
 from pysiren.archives import datasets, download
 from pysiren.archives.download import Remote
+from pysiren.catalogs.recipe_files import gwtc3_events, recipes
 from pysiren.cli import main
-from pysiren.recipe_files import gwtc3_events, recipes
 
 EARLY = ["GW150914_095045", "GW190413_052954", "GW200316_215756"]  # SNR 24.4, 8.5 and 10.08
 O4A = {

@@ -7,7 +7,7 @@ import synthetic as s
 from plain.points import POINTS
 
 import pysiren
-from pysiren.coverage import coverage_warning, uncovered_share
+from pysiren.catalogs.coverage import coverage_warning, uncovered_share
 
 
 def likelihood(*changes):

@@ -8,7 +8,7 @@ from popsummary.popresult import PopulationResult
 
 import pysiren
 from pysiren.cli import main
-from pysiren.result import FORMAT_VERSION, KIND, Fit
+from pysiren.results.fits import FORMAT_VERSION, KIND, Fit
 
 
 def made_up_fit(problems=()):

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pysiren.engine.nuts import Draws
-from pysiren.inference.bridge import Proposal, bridge
 from pysiren.inference.compress import rake, select
 from pysiren.inference.correct import correct
 from pysiren.inference.diagnostics import diagnose
 from pysiren.inference.jackknife import PROBABILITIES, quantile_errors
+from pysiren.results.bridge import Proposal, bridge
 
 seeds = st.integers(0, 2**32 - 1)
 

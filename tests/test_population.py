@@ -10,12 +10,12 @@ from scipy.stats import qmc
 from test_loglike import for_stan
 
 import pysiren
+from pysiren.engine.densities import population_integral
 from pysiren.engine.evaluate import Evaluator
 from pysiren.engine.inputs import EXACT
 from pysiren.engine.processes import workspace
 from pysiren.engine.samples import make_samples
-from pysiren.points import parameter_values
-from pysiren.population import population_integral
+from pysiren.inference.points import parameter_values
 
 
 def rate_per_distance(point, distance):

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 import pysiren
 from pysiren import PysirenError
+from pysiren.catalogs.recipe_files import gwtc3_events
 from pysiren.cli import main
 from pysiren.readers import fields
-from pysiren.recipe_files import gwtc3_events
 
 SAMPLES = s.event(0)[0]
 

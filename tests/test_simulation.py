@@ -14,8 +14,9 @@ from scipy import stats
 from scipy.special import softmax
 
 import pysiren
+from pysiren import spin_draws
 from pysiren.cli import main
-from pysiren.simulation import detectors, spin_draws
+from pysiren.simulation import detectors
 from pysiren.simulation.injections import SNR_THRESHOLD, found_binaries
 from pysiren.simulation.measurement import log_sampling_prior, observe, posterior_samples
 from pysiren.simulation.rejection import rejection_sample

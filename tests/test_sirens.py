@@ -11,7 +11,7 @@ from test_fit import GRID, assert_follows, fit
 
 import pysiren
 from pysiren import PysirenError
-from pysiren.summaries import interval
+from pysiren.results.summaries import interval
 
 DISTANCES = np.random.default_rng(0).normal(40, 5, 2000)
 

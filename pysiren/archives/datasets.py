@@ -12,16 +12,16 @@ from pysiren.archives import listings
 from pysiren.archives.download import Remote
 from pysiren.archives.lite import lite_catalog
 from pysiren.archives.store import Job, Store
-from pysiren.assembly import MIN_MASS, Candidate, assemble
-from pysiren.catalog import Catalog
+from pysiren.catalogs.assembly import MIN_MASS, Candidate, assemble
+from pysiren.catalogs.catalog import Catalog
+from pysiren.catalogs.preparation import PerEvent, event_options, excluded
+from pysiren.catalogs.recipe_files import gwtc3_events, recipes, records
 from pysiren.engine.toolchain import cache_dir
 from pysiren.errors import PysirenError, unknown
 from pysiren.files import PathLike
-from pysiren.preparation import PerEvent, event_options, excluded
 from pysiren.readers.events import read_event
 from pysiren.readers.injections import read_injections
 from pysiren.readers.thresholds import Threshold
-from pysiren.recipe_files import gwtc3_events, recipes, records
 
 
 def data(

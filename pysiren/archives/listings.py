@@ -12,7 +12,7 @@ import pandas as pd
 
 from pysiren.archives.download import Remote, server
 from pysiren.archives.store import Store, member
-from pysiren.assembly import MIN_MASS, mass_failure
+from pysiren.catalogs.assembly import MIN_MASS, mass_failure
 from pysiren.errors import PysirenError
 from pysiren.readers.names import canonical, name_in
 

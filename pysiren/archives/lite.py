@@ -11,13 +11,13 @@ import xarray as xr
 
 from pysiren.archives.download import Remote, download, server
 from pysiren.archives.store import Store
-from pysiren.catalog import Catalog
+from pysiren.catalogs.catalog import Catalog
+from pysiren.catalogs.gwpopulation_input import catalog_columns
+from pysiren.catalogs.preparation import prepare
+from pysiren.catalogs.recipe_files import gwtc3_events
 from pysiren.errors import PysirenError
-from pysiren.gwpopulation_input import catalog_columns
-from pysiren.preparation import prepare
 from pysiren.readers.frames import PLANCK15, PLANCK15_LAL
 from pysiren.readers.thresholds import Threshold
-from pysiren.recipe_files import gwtc3_events
 
 
 def lite_catalog(

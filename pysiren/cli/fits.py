@@ -35,6 +35,21 @@ def register(commands: Commands) -> None:
     parser.add_argument("--points", type=int, help="new evaluations for each fit (4,000)")
     add_cores(parser)
 
+    parser = add_command(commands, "influence", _influence)
+    parser.add_argument("fit", type=Path)
+    parser.add_argument("--parameter", metavar="NAME", help="default: the first free H0")
+
+    parser = add_command(commands, "report", _report)
+    parser.add_argument("fits", type=Path, nargs="+", metavar="fit")
+    add_output(parser, "report.html")
+    add_cores(parser)
+
+    parser = add_command(commands, "plot", _plot)
+    parser.add_argument("figure", help="such as hubble, corner or masses; a wrong name lists all")
+    parser.add_argument("fits", type=Path, nargs="+", metavar="fit")
+    add_output(parser, "figure.pdf|figure.png")
+    add_cores(parser)
+
     parser = add_command(commands, "models", _models)
     parser.add_argument("model", nargs="?", help="show this model's parameters")
     add_model_options(parser)
@@ -75,17 +90,27 @@ def _compare(args: argparse.Namespace) -> None:
     print(table.to_string(float_format="{:.2f}".format, na_rep="too few draws"))
 
 
+def _influence(args: argparse.Namespace) -> None:
+    """Print how leaving out each event would move H0."""
+    table = pysiren.influence(args.fit, args.parameter)
+    print(table.to_string(float_format="{:.2f}".format))
+
+
+def _report(args: argparse.Namespace) -> None:
+    """Write one HTML page about one or several fits."""
+    pysiren.report(args.fits, args.output, **given(args, "overwrite", "cores"))
+    print(f"Wrote {args.output}.")
+
+
+def _plot(args: argparse.Namespace) -> None:
+    """Write one of the report's figures as PDF or PNG."""
+    pysiren.plot(args.figure, args.fits, args.output, **given(args, "overwrite", "cores"))
+    print(f"Wrote {args.output}.")
+
+
 def _models(args: argparse.Namespace) -> None:
     """List the built-in models, or one model's parameters."""
-    rows: dict[str, object] = dict(pysiren.list_models())
-    if args.model:
-        model = chosen_model(args)
-        rows = {
-            **model.parameters,
-            "R0": f"uniform(0, {model.max_rate:g})" if model.max_rate else "1/R0",
-            "features": ", ".join(f"{feature} ({h0})" for feature, h0 in model.hubble.items()),
-            "guard": model.guard,
-        }
+    rows = chosen_model(args).described() if args.model else pysiren.list_models()
     width = max(map(len, rows))
     print("\n".join(f"{name:{width}}  {text}" for name, text in rows.items()))
 

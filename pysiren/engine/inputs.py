@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from pysiren.columns import COMPONENT_SPINS
+from pysiren.catalogs.columns import COMPONENT_SPINS
 from pysiren.cosmology import SHAPE_PARAMETERS, distance_table
 from pysiren.engine.samples import Samples
 from pysiren.engine.warp import Warp
@@ -32,9 +32,9 @@ class Resolution:
     redshift: float
 
     def sharpened(self, factor: float) -> "Resolution":
-        """The grids in distance and redshift hold smooth functions, so they gain less."""
-        smooth = (value / factor**0.5 for value in (self.distance, self.redshift))
-        return Resolution(self.softness / factor, self.mass / factor, *smooth)
+        """The grids gain less than the edges: even at 8, an edge rises over two or three cells."""
+        spacings = (value / factor**0.5 for value in (self.mass, self.distance, self.redshift))
+        return Resolution(self.softness / factor, *spacings)
 
 
 SOFT = Resolution(softness=0.02, mass=0.0125, distance=0.1, redshift=0.2)

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -16,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from pysiren.errors import PysirenError
 
 T = TypeVar("T")
+_enclosing_cores: ContextVar[int | None] = ContextVar("cores", default=None)
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ class Workspace:
 
 
 def usable_cores(cores: int | None) -> int:
-    """`cores`, or by default all that this process may use."""
+    """`cores`; by default those of the enclosing workspace, or all that this process may use."""
+    cores = _enclosing_cores.get() if cores is None else cores
     if cores is None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if not cores or cores < 1:
@@ -63,9 +66,13 @@ def usable_cores(cores: int | None) -> int:
 @contextmanager
 def workspace(cores: int | None = None) -> Iterator[Workspace]:
     cores = usable_cores(cores)
-    # One BLAS thread keeps rounding, and so each seed's answer, the same on any number of cores.
-    with tempfile.TemporaryDirectory(prefix="pysiren-") as folder, threadpool_limits(1):
-        yield Workspace(Path(folder), cores)
+    outer = _enclosing_cores.set(cores)
+    try:
+        # One BLAS thread keeps rounding, and so each seed's answer, the same on any cores.
+        with tempfile.TemporaryDirectory(prefix="pysiren-") as folder, threadpool_limits(1):
+            yield Workspace(Path(folder), cores)
+    finally:
+        _enclosing_cores.reset(outer)
 
 
 @contextmanager

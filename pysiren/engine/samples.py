@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pysiren.catalog import Catalog
+from pysiren.catalogs.catalog import Catalog
 from pysiren.spins import isotropic_chi_eff_density
 
 
@@ -41,6 +41,17 @@ class Samples:
             self.noise_factor[rows],
             self.has_spins[rows],
         )
+
+
+def even_rows(samples: Samples, limits: np.ndarray) -> np.ndarray:
+    """The numbers of a fixed, random choice of each group's rows, up to its limit."""
+    rng, starts = np.random.default_rng(0), samples.starts
+    return np.concatenate(
+        [
+            start + np.sort(rng.choice(size, min(size, limit), replace=False))
+            for start, size, limit in zip(starts[:-1], np.diff(starts), limits, strict=True)
+        ]
+    )
 
 
 def make_samples(

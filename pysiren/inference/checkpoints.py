@@ -60,4 +60,5 @@ def checkpoint(*request: object) -> Iterator[Checkpoint]:
             found = Checkpoint(None)
         yield found
         if found.path:
-            found.path.unlink(missing_ok=True)
+            for file in path.parent.glob(f"{key}.*"):
+                file.unlink()

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pysiren.catalog import Catalog
-from pysiren.coverage import coverage_warning, uncovered_share
+from pysiren.catalogs.catalog import Catalog
+from pysiren.catalogs.coverage import coverage_warning, uncovered_share
+from pysiren.engine.densities import population_integral
 from pysiren.engine.inputs import SOFT
 from pysiren.inference.likelihood import Exact, Likelihood
-from pysiren.population import population_integral
 
 _COVERAGE_DRAWS = 64
 _TOLERANCE = 0.05

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pysiren.engine.evaluate import Evaluator
-from pysiren.engine.samples import Samples
+from pysiren.engine.samples import Samples, even_rows
 from pysiren.inference.likelihood import Exact, Likelihood
 
 COMPONENTS = 6
@@ -44,16 +44,11 @@ class Compressor:
     @cached_property
     def _candidates(self) -> tuple[Samples, np.ndarray]:
         """Rows drawn evenly from each group, and the share of each group that they are."""
-        everything, rng = self.likelihood.samples, np.random.default_rng(0)
+        everything = self.likelihood.samples
         sizes = np.diff(everything.starts)
         limits = np.full(len(sizes), CANDIDATES_PER_EVENT)
         limits[-1] = max(limits[:-1].sum(), MIN_CANDIDATE_INJECTIONS)
-        counts = np.minimum(sizes, limits)
-        rows = [
-            start + np.sort(rng.choice(size, count, replace=False))
-            for start, size, count in zip(everything.starts, sizes, counts, strict=False)
-        ]
-        return everything.take(np.concatenate(rows)), counts / sizes
+        return everything.take(even_rows(everything, limits)), np.minimum(limits / sizes, 1)
 
     @cached_property
     def _weigh(self) -> Evaluator:

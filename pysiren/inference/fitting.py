@@ -10,7 +10,7 @@ from typing import Unpack
 import numpy as np
 import xarray as xr
 
-from pysiren.catalog import Catalog, as_catalog
+from pysiren.catalogs.catalog import Catalog, as_catalog
 from pysiren.engine.compiled import compile_model, slow_lines
 from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError
@@ -22,7 +22,7 @@ from pysiren.inference.likelihood import Likelihood
 from pysiren.inference.sampler import Progress, Sampler
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.options import ModelOptions
-from pysiren.result import FORMAT_VERSION, KIND, Fit
+from pysiren.results.fits import FORMAT_VERSION, KIND, Fit
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.special import gammainc
 
-from pysiren.catalog import Catalog
+from pysiren.catalogs.catalog import Catalog
 from pysiren.engine.compiled import compile_model
 from pysiren.engine.evaluate import Evaluator
 from pysiren.engine.inputs import EXACT, Resolution
@@ -38,6 +38,12 @@ class Exact:
     block_shares: np.ndarray  # (point, block): each block's part of its group's sum
     derived: np.ndarray  # (point, quantity)
     event_averages: np.ndarray  # (point, quantity, event)
+
+    @property
+    def event_log_likelihood(self) -> np.ndarray:
+        """ln of each event's mean weight over the detected fraction, by point and event."""
+        with np.errstate(all="ignore"):
+            return np.log(self.sums[:, :-1] / self.sums[:, -1:])
 
     def __getitem__(self, points: np.ndarray) -> Self:
         return type(self)(*(getattr(self, each.name)[points] for each in fields(self)))

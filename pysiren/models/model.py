@@ -41,6 +41,23 @@ class Model:
         """The names of the distinct Hubble constants."""
         return list(dict.fromkeys(self.hubble.values()))
 
+    @property
+    def free_hubble(self) -> list[str]:
+        return [name for name in self.hubble_names if name in self.free]
+
+    @property
+    def headline(self) -> str:
+        """The parameter that a result is chiefly about."""
+        return (self.free_hubble or self.free)[0]
+
+    def described(self) -> dict[str, str]:
+        """Each parameter's prior or value, then the other choices that shape the posterior."""
+        return {name: str(parameter) for name, parameter in self.parameters.items()} | {
+            "R0": f"uniform(0, {self.max_rate:g})" if self.max_rate else "1/R0",
+            "features": ", ".join(f"{feature} ({h0})" for feature, h0 in self.hubble.items()),
+            "guard": str(self.guard),
+        }
+
     @cached_property
     def variables(self) -> dict[str, str]:
         """For each variable in the Stan program, the parameter that supplies it."""

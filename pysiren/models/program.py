@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from pysiren.columns import COMPONENT_SPINS
+from pysiren.catalogs.columns import COMPONENT_SPINS
 from pysiren.errors import PysirenError
 
 STAN_DIR = (Path(__file__).parents[1] / "stan").resolve()

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import logsumexp
 
-from pysiren.columns import check_column, check_values
+from pysiren.catalogs.columns import check_column, check_values
 from pysiren.errors import PysirenError
 from pysiren.readers import priors
 from pysiren.readers.fields import Fields

@@ -13,7 +13,7 @@ import jiter
 import numpy as np
 import pandas as pd
 
-from pysiren.columns import POSITIVE, check_column
+from pysiren.catalogs.columns import POSITIVE, check_column
 from pysiren.errors import PysirenError, blame
 from pysiren.spins import Array
 from pysiren.tables import numeric_column

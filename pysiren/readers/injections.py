@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pysiren.columns import COMPONENT_SPINS, check_values
-from pysiren.coverage import covered_region
+from pysiren.catalogs.columns import COMPONENT_SPINS, check_values
+from pysiren.catalogs.coverage import covered_region
 from pysiren.errors import PysirenError
 from pysiren.readers.fields import Fields, check_positive
 from pysiren.readers.frames import PLANCK15, PLANCK15_LAL, FixedCosmology

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from pysiren.recipe_files import gwtc3_events
+from pysiren.catalogs.recipe_files import gwtc3_events
 
 _NAME = re.compile(r"GW\d{6}(?:_\d{6})?(?!\d)", re.IGNORECASE)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pysiren.columns import COMPONENT_SPINS
+from pysiren.catalogs.columns import COMPONENT_SPINS
 from pysiren.errors import PysirenError
 from pysiren.readers.fields import Fields, by_alias, check_positive, require
 from pysiren.readers.frames import FixedCosmology

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pysiren.columns import check_column
+from pysiren.catalogs.columns import check_column
 from pysiren.errors import PysirenError
 from pysiren.readers.injection_files import Campaign
 from pysiren.spins import Array

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pysiren.catalog import Catalog
-from pysiren.columns import REQUIRED, SPINS
+from pysiren.catalogs.catalog import Catalog
+from pysiren.catalogs.columns import REQUIRED, SPINS
+from pysiren.engine.densities import meets_constraints
 from pysiren.engine.processes import Workspace, workspace
 from pysiren.errors import PysirenError
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
 from pysiren.models.priors import finite_number
-from pysiren.population import meets_constraints
 from pysiren.simulation.injections import Survey
 from pysiren.simulation.measurement import Measurement, exact_sample, quick_samples
 from pysiren.simulation.plans import MAX_ROWS, MAX_SAMPLES, Plan, make_plan

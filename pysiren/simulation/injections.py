@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from pysiren import spin_draws
 from pysiren.errors import PysirenError
-from pysiren.simulation import spin_draws
 from pysiren.simulation.detectors import Network
 
 M1_DET_RANGE = (1.0, 3000.0)
@@ -95,11 +95,11 @@ def _sources(count: int, rng: np.random.Generator) -> tuple[dict[str, np.ndarray
     log_m1, q = (law.ppf(1 - rng.random(count)) for law in (_LOG_M1, _MASS_RATIO))
     aligned = np.where(
         rng.random(count) < _FLAT_CHI_EFF_SHARE,
-        spin_draws.aligned_at(rng.uniform(-1, 1, count), q, rng),
+        spin_draws.aligned_at(rng.uniform(-1, 1, count), q, rng.random(count)),
         spin_draws.isotropic_aligned(count, rng),
     )
     flat_over_isotropic = 0.5 / spin_draws.isotropic_weight(aligned, q)
     log_density = _LOG_M1.logpdf(log_m1) + _MASS_RATIO.logpdf(q) - 2 * log_m1
     log_density += np.log1p(_FLAT_CHI_EFF_SHARE * (flat_over_isotropic - 1))
     masses = {"m1_det": np.exp(log_m1), "m2_det": q * np.exp(log_m1)}
-    return masses | spin_draws.spin_columns(aligned, q, rng), log_density
+    return masses | spin_draws.spin_columns(aligned, q, rng.random((2, count))), log_density

@@ -15,7 +15,7 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.special import softmax
 from scipy.stats import truncnorm
 
-from pysiren.simulation import spin_draws
+from pysiren import spin_draws
 from pysiren.simulation.detectors import Network, chirp_mass
 from pysiren.simulation.rejection import rejection_sample
 from pysiren.spins import Array
@@ -104,8 +104,8 @@ def posterior_samples(
         centre, width = seen.log_chirp_mass
         chirp = np.exp(rng.normal(centre + 4.5 * width**2, width, batch))
         q = np.exp(seen.log_q.draw(-np.inf, 0, batch, rng))
-        aligned = spin_draws.aligned_at(seen.chi_eff.draw(-1, 1, batch, rng), q, rng)
-        spins = spin_draws.spin_columns(aligned, q, rng)
+        aligned = spin_draws.aligned_at(seen.chi_eff.draw(-1, 1, batch, rng), q, rng.random(batch))
+        spins = spin_draws.spin_columns(aligned, q, rng.random((2, batch)))
         m1 = chirp / chirp_mass(1, q)
         loudness = network.optimal_snr(m1, q * m1, spins["chi_eff"])
         prior = m1**2 * q * loudness**3 * spin_draws.isotropic_weight(aligned, q)
@@ -120,7 +120,7 @@ def posterior_samples(
 
 
 def with_distances(samples: pd.DataFrame, snr: float, rng: np.random.Generator) -> pd.DataFrame:
-    """Turn each sample's `loudness`, its SNR at 1 Mpc, into a distance, given the observed `snr`."""
+    """Turn each sample's `loudness`, its SNR at 1 Mpc, into a distance, given the `snr` seen."""
     rho = snr + np.linspace(-6, 5, 2000)
     density = rho**-4 * np.exp(-0.5 * (rho - snr) ** 2)
     cumulative = cumulative_trapezoid(density, initial=0)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pysiren.catalog import Catalog, as_catalog
-from pysiren.columns import COMPONENT_SPINS
+from pysiren.catalogs.catalog import Catalog, as_catalog
+from pysiren.catalogs.columns import COMPONENT_SPINS
 from pysiren.errors import PysirenError
 from pysiren.files import PathLike
 from pysiren.readers.thresholds import SEMIANALYTIC_SNR

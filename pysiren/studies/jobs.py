@@ -1,6 +1,7 @@
 """What a worker does for one job: simulate, fit, and write the fit's rows of the table."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,13 @@ from filelock import FileLock
 from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError
 from pysiren.files import atomic_output
-from pysiren.inference.evidences import evidence
 from pysiren.inference.fitting import fit
 from pysiren.inference.likelihood import Likelihood
-from pysiren.result import Fit, load_fit
+from pysiren.results.evidences import evidence
+from pysiren.results.fits import Fit, load_fit
+from pysiren.results.summaries import quantities
 from pysiren.simulation.catalogs import simulate
 from pysiren.studies.design import Job
-from pysiren.summaries import quantities
 
 QUANTILES = {"q05": 0.05, "q16": 0.1585, "median": 0.5, "q84": 0.8415, "q95": 0.95}
 
@@ -28,10 +29,10 @@ def run_job(job: Job, cores: int) -> None:
     source = job.source
     try:
         if source.plan:
-            with FileLock(source.path.with_suffix(".lock")):
+            with _turn_at(source.path):
                 if not source.path.exists():
                     simulate(source.plan, cores=cores).save(source.path)
-        with FileLock(job.path.with_suffix(".lock")):
+        with _turn_at(job.path):
             if job.path.exists():
                 result = load_fit(job.path)
             else:
@@ -41,6 +42,10 @@ def run_job(job: Job, cores: int) -> None:
                 _rows(result, job.evidence, cores).to_csv(scratch, index=False)
     except PysirenError as error:
         raise PysirenError(str(error)) from None  # a cause may not survive the trip to the client
+
+
+def _turn_at(path: Path) -> FileLock:
+    return FileLock(path.with_name(f".{path.stem}.lock"))
 
 
 def _rows(result: Fit, with_evidence: bool, cores: int) -> pd.DataFrame:

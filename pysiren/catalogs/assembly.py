@@ -13,8 +13,8 @@ import numpy as np
 import xarray as xr
 from tqdm import tqdm
 
-from pysiren.catalog import Catalog
-from pysiren.columns import REQUIRED, SPINS
+from pysiren.catalogs.catalog import Catalog
+from pysiren.catalogs.columns import REQUIRED, SPINS
 from pysiren.errors import PysirenError
 from pysiren.readers.events import DESCRIPTIONS
 from pysiren.readers.fields import reading

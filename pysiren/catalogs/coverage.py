@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import log_expit, logsumexp
 from scipy.stats import qmc
 
-from pysiren.catalog import Catalog
+from pysiren.catalogs.catalog import Catalog
 from pysiren.readers.frames import PLANCK15_LAL
 from pysiren.spins import Array
 

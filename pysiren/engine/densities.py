@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import qmc
 
-from pysiren.cosmology import SHAPE_PARAMETERS, siren_distance, universe
+from pysiren.cosmology import siren_distance, volume_time
 from pysiren.engine.evaluate import Evaluator
 from pysiren.engine.inputs import FINEST, MASS_RANGE, SOFT
 from pysiren.engine.processes import Workspace
-from pysiren.engine.samples import make_samples
+from pysiren.engine.samples import Samples, make_samples
 from pysiren.errors import PysirenError
 from pysiren.models.model import Model
 from pysiren.spins import effective_spin
@@ -41,18 +41,23 @@ def rate_density(
     if bad := [c for c in ("m1", "m2", "z") if not np.all((table[c] > 0) & (table[c] < 1e4))]:
         raise PysirenError(f"The sources' {bad[0]} must be numbers between 0 and 10,000.")
 
-    stretch = 1 + table["z"]
-    distance, slope = siren_distance(table["z"], point[model.hubble_names[0]], point)
-    columns = {
-        "m1_det": table["m1"] * stretch,
-        "m2_det": np.minimum(table["m1"], table["m2"]) * stretch,
-        "distance": distance,
-        **{name: table[name] for name in model.program.spin_columns},
-    }
-    jacobian = np.where(table["m2"] <= table["m1"], stretch**2 * slope, 0)
-    samples = make_samples(columns, np.zeros(len(stretch), dtype=int), jacobian)
-    evaluate = Evaluator(space, model, samples, FINEST, weights=True)
-    return evaluate(values[None]).weights[0]
+    samples = source_samples(model, point, table, np.zeros(len(table["z"]), dtype=int))
+    return Evaluator(space, model, samples, FINEST, weights=True)(values[None]).weights[0]
+
+
+def source_samples(
+    model: Model,
+    cosmology: Mapping[str, float],
+    sources: Mapping[str, np.ndarray],
+    group: np.ndarray,
+    volume: np.ndarray | float = 1,
+) -> Samples:
+    """Samples whose weights, in this cosmology, are `volume` times the source-frame density."""
+    m1, m2, stretch = sources["m1"], sources["m2"], 1 + sources["z"]
+    distance, slope = siren_distance(sources["z"], cosmology[model.hubble_names[0]], cosmology)
+    columns = {"m1_det": m1 * stretch, "m2_det": np.minimum(m1, m2) * stretch, "distance": distance}
+    columns |= {name: sources[name] for name in model.program.spin_columns}
+    return make_samples(columns, group, np.where(m2 <= m1, volume * stretch**2 * slope, 0))
 
 
 def population_integral(
@@ -66,7 +71,6 @@ def population_integral(
     sources = {"m1": m1, "m2": m1 * (1 - u[1]), "z": np.full(points, z), "a_1": u[2], "a_2": u[3]}
     sources |= {"cos_tilt_1": 2 * u[4] - 1, "cos_tilt_2": 2 * u[5] - 1}
     point = dict(zip(model.parameters, values, strict=True))
-    cosmology = universe(*(point[name] for name in (model.hubble_names[0], *SHAPE_PARAMETERS)))
-    volume = 4 * np.pi * cosmology.differential_comoving_volume(z).to_value("Gpc3/sr") / (1 + z)
+    volume = volume_time(z, point[model.hubble_names[0]], point)
     terms = rate_density(space, model, values, sources) * span * m1**2 / volume
     return terms.mean(), terms.std() / np.sqrt(points)

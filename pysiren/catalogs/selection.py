@@ -10,11 +10,11 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from pysiren.catalogs.recipe_files import gwtc3_events, gwtc3_marginal_events, recipes
 from pysiren.errors import PysirenError, unknown
 from pysiren.readers.fields import by_alias, normalised, reading
 from pysiren.readers.names import canonical, matching
 from pysiren.readers.thresholds import DEFAULT_FAR, Threshold
-from pysiren.recipe_files import gwtc3_events, gwtc3_marginal_events, recipes
 from pysiren.tables import numeric_column, read_table
 
 logger = logging.getLogger(__name__)

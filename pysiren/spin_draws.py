@@ -20,9 +20,10 @@ def isotropic_aligned(count: int, rng: np.random.Generator) -> Array:
     return rng.random((2, count)) * rng.uniform(-1, 1, (2, count))
 
 
-def aligned_at(chi_eff: Array, q: Array, rng: np.random.Generator) -> Array:
-    """Both aligned components, uniform along the line that has this χ_eff."""
-    second = rng.uniform(*_range_of_second(chi_eff, q))
+def aligned_at(chi_eff: Array, q: Array, uniform: Array) -> Array:
+    """Both aligned components, at the places `uniform` from 0 to 1 along the line of this χ_eff."""
+    low, high = _range_of_second(chi_eff, q)
+    second = low + (high - low) * uniform
     return np.array([(1 + q) * chi_eff - q * second, second])
 
 
@@ -32,9 +33,9 @@ def isotropic_weight(aligned: Array, q: Array) -> Array:
     return (1 + q) * (high - low) * np.log(np.abs(aligned)).prod(axis=0) / 4
 
 
-def spin_columns(aligned: Array, q: Array, rng: np.random.Generator) -> dict[str, Array]:
-    """A catalog's five spin columns, with the in-plane components of isotropic spins."""
-    magnitude = np.abs(aligned) ** rng.random(aligned.shape)
+def spin_columns(aligned: Array, q: Array, uniform: Array) -> dict[str, Array]:
+    """A catalog's five spin columns. `uniform`, shaped like `aligned`, picks the magnitudes."""
+    magnitude = np.abs(aligned) ** uniform
     cos_tilt = aligned / magnitude
     return {
         "chi_eff": effective_spin(aligned[0], aligned[1], q),

@@ -1,5 +1,6 @@
 """What a fit found, and whether to trust it."""
 
+import json
 from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING
@@ -13,10 +14,11 @@ from pysiren.cosmology import SHAPE_PARAMETERS, expansion_rate
 from pysiren.errors import PysirenError
 
 if TYPE_CHECKING:
-    from pysiren.result import Fit
+    from pysiren.results.fits import Fit
 
 # The smooth guard has fallen to 0.95 here; the others are a quarter of the way from cutting.
 TOUCHED = 0.75
+_GUARD_MATTERS = 0.1
 _EVENTS_SHOWN = 5
 _QUOTED_REDSHIFTS = (0.5, 1.0)
 
@@ -42,7 +44,7 @@ class Summary:
             "Averages for each event": self.events.drop(columns="neff").sort_index(),
         }
         tables = [
-            f"{title}\n{table.to_string(float_format=_number, na_rep='')}"
+            f"{title}\n{table.to_string(float_format=rounded, na_rep='')}"
             for title, table in shown.items()
             if not table.empty
         ]
@@ -63,10 +65,10 @@ def summarise(fit: "Fit", probability: float, hdi: bool) -> Summary:
     if truths:
         parameters["truth"] = pd.Series(truths)
 
-    hubble = [name for name in fit.model.hubble_names if name in fit.model.free]
+    hubble = fit.model.free_hubble
     heading = _heading(fit, probability, hdi)
     for name in hubble:
-        heading.append(f"{name} = {_quoted(interval(draws[name], probability, hdi))} km/s/Mpc")
+        heading.append(f"{name} = {quoted(interval(draws[name], probability, hdi))} km/s/Mpc")
     return Summary(
         heading=heading + _sirens_alone(fit, probability, hdi),
         parameters=parameters,
@@ -80,6 +82,23 @@ def summarise(fit: "Fit", probability: float, hdi: bool) -> Summary:
         trust=_trust(fit),
         events=fit.tree["events"].to_dataset().to_dataframe().rename_axis(None).sort_values("neff"),
     )
+
+
+def concerns(fit: "Fit") -> list[str]:
+    """What to bear in mind even if the fit has converged."""
+    found = json.loads(fit.tree.attrs["notes"])
+    if caveat := fit.catalog.provenance.get("caveat"):
+        found.append(caveat)
+    if (touched := _touched(fit)) > _GUARD_MATTERS:
+        found.append(
+            f"The guard touches {touched:.0%} of the posterior, and so shapes it. Use more samples "
+            "and injections, or see how the result moves with the guard's threshold."
+        )
+    return found
+
+
+def _touched(fit: "Fit") -> float:
+    return float((fit.tree["sample_stats"]["guard_load"] > TOUCHED).mean())
 
 
 def quantities(fit: "Fit") -> tuple[dict[str, np.ndarray], dict[str, float]]:
@@ -118,7 +137,7 @@ def _heading(fit: "Fit", probability: float, hdi: bool) -> list[str]:
     return [
         f"{model.name} on {fit.tree['events'].sizes['event']} events{sirens}, seed {attrs['seed']}."
         f" {state}",
-        *(f"- {line}" for line in fit.problems + fit.notes),
+        *(f"- {line}" for line in fit.problems + concerns(fit)),
         f"{kind} {100 * probability:g}% intervals.",
     ]
 
@@ -130,7 +149,7 @@ def _sirens_alone(fit: "Fit", probability: float, hdi: bool) -> list[str]:
     if parameter.fixed is not None:
         return []
     return [
-        f"{siren.name} alone: {_quoted(interval(siren.posterior(parameter), probability, hdi))}"
+        f"{siren.name} alone: {quoted(interval(siren.posterior(parameter), probability, hdi))}"
         for siren in model.bright_sirens
     ]
 
@@ -173,19 +192,17 @@ def _trust(fit: "Fit") -> pd.Series:
             "divergent transitions": f"{judged['divergent']:.2%}",
             "variance V of ln L: median, 95th percentile": f"{variance[0]:.2f}, {variance[1]:.2f}",
             "guard": str(fit.model.guard),
-            "share of the posterior that the guard touches": (
-                f"{(final['guard_load'] > TOUCHED).mean():.1%}"
-            ),
+            "share of the posterior that the guard touches": f"{_touched(fit):.1%}",
             "effective injections": f"{final['injection_neff'].median():,.0f}",
             "chains × draws": f"{final.sizes['chain']} × {final.sizes['draw']}",
         }
     )
 
 
-def _quoted(span: dict[str, float]) -> str:
+def quoted(span: dict[str, float]) -> str:
     centre, low, high = span.values()
     return f"{centre:.1f} +{high - centre:.1f} −{centre - low:.1f}"
 
 
-def _number(value: float) -> str:
+def rounded(value: float) -> str:
     return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"

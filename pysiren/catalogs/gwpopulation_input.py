@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pysiren.catalog import Catalog
-from pysiren.columns import COMPONENT_SPINS
+from pysiren.catalogs.catalog import Catalog
+from pysiren.catalogs.columns import COMPONENT_SPINS
+from pysiren.catalogs.preparation import prepare
 from pysiren.errors import PysirenError, unknown
-from pysiren.preparation import prepare
 from pysiren.readers.fields import Fields, check_positive, read_fields, reading, require
 from pysiren.readers.frames import FixedCosmology, fixed_cosmology
 from pysiren.spins import isotropic_chi_eff_density

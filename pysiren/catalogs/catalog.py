@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pysiren.columns import REQUIRED, SPINS, checked_columns
+from pysiren.catalogs.columns import REQUIRED, SPINS, checked_columns
 from pysiren.errors import PysirenError, unknown
 from pysiren.files import PathLike, atomic_output
 
@@ -47,7 +47,7 @@ class Catalog:
     threshold: str = ""
     provenance: Mapping[str, Any] = field(default_factory=dict)
     truths: Mapping[str, float] = field(default_factory=dict)
-    # The bounds of the injections (see `pysiren.coverage`); empty if they reach everywhere.
+    # The bounds of the injections (see `coverage.py`); empty if they reach everywhere.
     coverage: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

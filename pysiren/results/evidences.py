@@ -10,13 +10,13 @@ import pandas as pd
 from scipy import stats
 from scipy.special import logsumexp
 
+from pysiren.engine.densities import meets_constraints
 from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError
 from pysiren.files import PathLike
-from pysiren.inference.bridge import Proposal, bridge
 from pysiren.inference.likelihood import Likelihood
-from pysiren.population import meets_constraints
-from pysiren.result import Fit, as_fit
+from pysiren.results.bridge import Proposal, bridge
+from pysiren.results.fits import Fit, as_fit
 
 logger = logging.getLogger(__name__)
 

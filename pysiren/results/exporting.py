@@ -10,7 +10,7 @@ from popsummary.popresult import PopulationResult
 
 from pysiren.errors import PysirenError
 from pysiren.files import PathLike, atomic_output
-from pysiren.result import Fit, as_fit
+from pysiren.results.fits import Fit, as_fit
 
 logger = logging.getLogger(__name__)
 
@@ -26,14 +26,11 @@ def export(fit: Fit | PathLike, path: PathLike, overwrite: bool = False) -> None
     if suffix not in (".csv", ".h5", ".hdf5"):
         raise PysirenError(f"Cannot export to {path}. End it in .csv, or in .h5 for popsummary.")
     fit = as_fit(fit)
-    names = dict.fromkeys([*fit.names, *fit.model.parameters])
-    columns = {name: fit.draws(name) for name in names}
     statistics = fit.tree.children["sample_stats"].to_dataset()
-    columns |= {ours: statistics[name].values for ours, name in _STATISTICS.items()}
-    table = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+    table = fit.points().assign(**{k: statistics[v].values.ravel() for k, v in _STATISTICS.items()})
     with atomic_output(path, overwrite) as scratch:
         if suffix == ".csv":
-            chain, draw = np.indices(columns["variance"].shape).reshape(2, -1)
+            chain, draw = np.indices(statistics["variance"].shape).reshape(2, -1)
             table.assign(chain=chain, draw=draw, converged=fit.converged).to_csv(
                 scratch, index=False
             )

@@ -1,21 +1,28 @@
 """A finished fit, and its file."""
 
 import json
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from pysiren.catalog import Catalog
+from pysiren.catalogs.catalog import Catalog
 from pysiren.cosmology import SHAPE_PARAMETERS, expansion_rate
+from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError, unknown
 from pysiren.files import PathLike, atomic_output
+from pysiren.inference.likelihood import Likelihood
 from pysiren.models.model import Model
-from pysiren.summaries import Summary, summarise
+from pysiren.results.predictions import Reweighted, reweight
+from pysiren.results.summaries import Summary, summarise
 
 FORMAT_VERSION = 1
+REWEIGHTED_DRAWS = 48
 KIND = "pysiren fit"
 
 
@@ -46,9 +53,12 @@ class Fit:
     def converged(self) -> bool:
         return not self.problems
 
-    def draws(self, name: str) -> np.ndarray:
-        """A parameter, fixed or free, or a derived quantity, by chain and draw."""
-        posterior = self.tree["posterior"].to_dataset()
+    def draws(self, name: str, raw: bool = False) -> np.ndarray:
+        """A parameter, fixed or free, or a derived quantity, by chain and draw.
+
+        `raw` gives the sampler's own draws of a parameter, before they were weighted.
+        """
+        posterior = self.tree["raw_posterior" if raw else "posterior"].to_dataset()
         variable, _, element = name.rstrip("]").partition("[")
         if (
             name in self.model.parameters
@@ -66,17 +76,33 @@ class Fit:
         derived = ("R0", *self.model.program.derived)
         return [*self.model.free, *(name for name in derived if name in self.tree["posterior"])]
 
+    def points(self, count: int | None = None) -> pd.DataFrame:
+        """Every parameter and derived quantity, at all draws or at `count` evenly spaced ones."""
+        names = dict.fromkeys([*self.names, *self.model.parameters])
+        table = pd.DataFrame({name: self.draws(name).ravel() for name in names})
+        count = len(table) if count is None else min(count, len(table))
+        return table.iloc[np.linspace(0, len(table) - 1, count).astype(int)]
+
+    @cached_property
+    def event_log_likelihood(self) -> np.ndarray:
+        """ln of each event's factor in the likelihood, by event, chain and draw."""
+        if "log_likelihood" in self.tree:
+            return np.moveaxis(self.tree["log_likelihood"]["events"].values.astype(float), -1, 0)
+        with workspace() as space:  # the format does not require that group
+            values = self.points()[list(self.model.parameters)].to_numpy()
+            found = Likelihood(space, self.catalog, self.model)(values).event_log_likelihood
+        return found.T.reshape(-1, *self.draws(self.model.headline).shape)
+
+    @cached_property
+    def reweighted(self) -> Reweighted:
+        """The catalog's samples and injections, weighted by the population at some draws."""
+        return reweight(self.catalog, self.model, self.points(REWEIGHTED_DRAWS))
+
     @property
     def truths(self) -> dict[str, float]:
         """The true values of a simulated catalog, under this model's names; else empty."""
         truths = dict(self.catalog.truths)
         return {name: truths["H0"] for name in self.model.hubble_names if "H0" in truths} | truths
-
-    @property
-    def notes(self) -> list[str]:
-        """What to bear in mind even if the fit has converged."""
-        caveat = self.catalog.provenance.get("caveat")
-        return json.loads(self.tree.attrs["notes"]) + ([caveat] if caveat else [])
 
     def hubble_parameter(self, z: np.ndarray | list[float], h0: str | None = None) -> xr.DataArray:
         """H(z) in km/s/Mpc for each draw, from the Hubble constant `h0` or else the redshifts'."""
@@ -95,6 +121,9 @@ class Fit:
         """Write the fit as one netCDF file."""
         with atomic_output(path, overwrite) as scratch:
             self.tree.to_netcdf(scratch, engine="h5netcdf")
+
+
+Fits = Fit | PathLike | Iterable[Fit | PathLike] | Mapping[str, Fit | PathLike]
 
 
 def load_fit(path: PathLike) -> Fit:
@@ -119,6 +148,21 @@ def load_fit(path: PathLike) -> Fit:
 
 def as_fit(fit: Fit | PathLike) -> Fit:
     return fit if isinstance(fit, Fit) else load_fit(fit)
+
+
+def labelled(fits: Fits) -> dict[str, Fit]:
+    """One or several fits, each under its key, its file's name or its model's name."""
+    if isinstance(fits, Mapping):
+        pairs = [(str(label), as_fit(each)) for label, each in fits.items()]
+    else:
+        pairs = [
+            (each.model.name, each) if isinstance(each, Fit) else (Path(each).stem, load_fit(each))
+            for each in ([fits] if isinstance(fits, Fit | str | os.PathLike) else fits)
+        ]
+    if not pairs:
+        raise PysirenError("Give at least one fit.")
+    distinct = len(dict(pairs)) == len(pairs)
+    return {label if distinct else f"{i}: {label}": fit for i, (label, fit) in enumerate(pairs, 1)}
 
 
 def summary(fit: Fit | PathLike, probability: float = 0.9, hdi: bool = False) -> Summary:

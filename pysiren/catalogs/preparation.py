@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pysiren.assembly import MIN_MASS, Candidate, assemble
-from pysiren.catalog import Catalog
+from pysiren.catalogs.assembly import MIN_MASS, Candidate, assemble
+from pysiren.catalogs.catalog import Catalog
+from pysiren.catalogs.selection import EventList, make_selection, one_event, select
 from pysiren.errors import PysirenError
 from pysiren.readers.events import EventOptions, Stated, read_event
 from pysiren.readers.fields import reading
@@ -21,7 +22,6 @@ from pysiren.readers.injections import read_injections
 from pysiren.readers.names import canonical, matching, name_in
 from pysiren.readers.priors import Prior, stated_distance_prior, stated_mass_prior
 from pysiren.readers.thresholds import Threshold
-from pysiren.selection import EventList, make_selection, one_event, select
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 import pandas as pd
 
-from pysiren.catalog import Catalog, as_catalog
+from pysiren.catalogs.catalog import Catalog, as_catalog
+from pysiren.engine.densities import rate_density
 from pysiren.engine.inputs import FINEST
 from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError
@@ -16,7 +17,6 @@ from pysiren.inference.likelihood import Likelihood
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
 from pysiren.models.options import ModelOptions
-from pysiren.population import rate_density
 from pysiren.tables import read_table
 
 Points: TypeAlias = pd.DataFrame | Mapping[str, Any] | PathLike

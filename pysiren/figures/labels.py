@@ -1,0 +1,66 @@
+"""Symbols and units, and users' names as plain text."""
+
+import re
+
+from pysiren.results.fits import Fit
+
+_SOLAR, _HUBBLE = r"$M_\odot$", r"km s$^{-1}$ Mpc$^{-1}$"
+_SYMBOLS = {
+    "Om": r"\Omega_\mathrm{m}",
+    "w0": "w_0",
+    "wa": "w_a",
+    "Xi0": r"\Xi_0",
+    "R0": "R_0",
+    "m1": "m_1",
+    "m2": "m_2",
+    "m1_det": r"m_1^\mathrm{det}",
+    "distance": "d_L",
+    "cos_tilt_1": r"\cos\theta_1",
+    "cos_tilt_2": r"\cos\theta_2",
+    "m_995": r"m_{99.5}",
+    "log10_sigma_chi": r"\log_{10}\sigma_\chi",
+    "log10_sigma_u": r"\log_{10}\sigma_\mathrm{u}",
+}
+_GREEK = {"alpha", "beta", "gamma", "delta", "zeta", "kappa", "lambda", "mu", "xi", "sigma", "chi"}
+_UNITS = {
+    r"H0(_.*)?|H\(.*": _HUBBLE,
+    r"m[12](_det)?|m_(min|max|t|break|99)\w*|(mu|sigma)_g(_low|_high)?|delta_(m|low|up)\w*": _SOLAR,
+    "R0": r"Gpc$^{-3}$ yr$^{-1}$",
+    "distance": "Gpc",
+}
+_LONGEST = 40
+
+
+def plain(text: str) -> str:
+    """A user's name for something, safe from matplotlib's markup and short enough to fit."""
+    text = " ".join(text.split())
+    short = text if len(text) <= _LONGEST else f"{text[:25]}…{text[26 - _LONGEST :]}"
+    return short.replace("$", r"\$")
+
+
+def symbol(name: str) -> str:
+    """A parameter as it is printed in papers, or as it is named if no rule gives that."""
+    if name in _SYMBOLS:
+        return f"${_SYMBOLS[name]}$"
+    head, *rest = re.split(r"[_\[]", name.rstrip("]"))
+    if head == "H0":
+        head, rest = "H", ["0", *rest]
+    if not (len(head) == 1 or head in _GREEK) or not all(w.isalnum() for w in (head, *rest)):
+        return plain(name)
+    first, *others = (
+        f"\\{word}" if word in _GREEK else word if len(word) == 1 else rf"\mathrm{{{word}}}"
+        for word in (head, *rest)
+    )
+    return f"${first}_{{{','.join(others)}}}$" if others else f"${first}$"
+
+
+def unit(name: str) -> str:
+    return next((text for pattern, text in _UNITS.items() if re.fullmatch(pattern, name)), "")
+
+
+def axis_label(name: str, separator: str = " ") -> str:
+    return symbol(name) + (f"{separator}({unit(name)})" if unit(name) else "")
+
+
+def fit_label(label: str, fit: Fit) -> str:
+    return plain(label) + ("" if fit.converged else " (NOT CONVERGED)")

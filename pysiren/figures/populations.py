@@ -1,0 +1,134 @@
+"""Figures of the population: masses, spins and the merger rate."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullFormatter
+
+from pysiren.catalogs.columns import SPINS
+from pysiren.errors import PysirenError
+from pysiren.figures import canvas
+from pysiren.figures.canvas import Where
+from pysiren.figures.labels import axis_label, fit_label, symbol, unit
+from pysiren.models.model import Model
+from pysiren.results import distributions
+from pysiren.results.fits import Fit, Fits, labelled
+
+DRAWS = 150
+_DECADES = 5.5
+
+
+def masses(fits: Fits, ax: Where = None) -> np.ndarray:
+    """The distributions of primary mass and mass ratio at z = 0.2: medians and 90% bands."""
+    return _side_by_side(fits, ax, ["m1", "q"])
+
+
+def spins(fits: Fits, ax: Where = None) -> np.ndarray:
+    """The distributions of the spins that the model describes, at z = 0.2."""
+    fits = {label: fit for label, fit in labelled(fits).items() if fit.model.program.spin_columns}
+    if not fits:
+        raise PysirenError("No model among these describes spins.")
+    vectors = all("a_1" in fit.model.program.spin_columns for fit in fits.values())
+    return _side_by_side(fits, ax, ["a_1", "cos_tilt_1"] if vectors else ["chi_eff"])
+
+
+def _side_by_side(fits: Fits, ax: Where, variables: list[str]) -> np.ndarray:
+    fits = labelled(fits)
+    grid = canvas.panels(ax, 1, len(variables), (4 + 3 * len(variables), 4.2))[0]
+    for axes, variable in zip(grid, variables, strict=True):
+        distribution(fits, axes, variable)
+    return grid
+
+
+def distribution(fits: Fits, ax: Where = None, variable: str = "m1", z: float = 0.2) -> Axes:
+    """The distribution of m1, m2, q, chi_eff, a_1, a_2, cos_tilt_1 or cos_tilt_2 at redshift `z`.
+
+    A single fit is shown by subpopulation, if its model has any.
+    """
+    ax, fits, curves = canvas.panel(ax), labelled(fits), []
+    for label, fit in fits.items():
+        points = fit.points(DRAWS)
+        if len(fits) == 1:
+            curves += list(_by_subpopulation(fit, points, variable, z))
+        if len(fits) > 1 or not curves:
+            whole = distributions.distribution(fit.model, points, variable, z)["density"]
+            curves.append((fit_label(label, fit), whole))
+    x = distributions.NODES[variable]
+    tops = [canvas.band(ax, x, y, text, **canvas.style(i)) for i, (text, y) in enumerate(curves)]
+    first = next(iter(fits.values()))
+    if (truth := _truth(first)) and not (len(fits) == 1 and len(curves) > 1 and variable in SPINS):
+        true = distributions.distribution(*truth, variable, z)["density"][0]
+        ax.plot(x, true, label="Truth", **canvas.TRUTH)
+        tops.append(true.values)
+
+    top = np.max(tops, axis=0)
+    ax.set(xlabel=axis_label(variable), ylabel=f"$p$({symbol(variable)})")
+    if unit(variable):
+        floor = top.max() * 10**-_DECADES
+        ax.set(xscale="log", yscale="log", ylim=(floor, 3 * top.max()))
+        ax.set_xticks([3, 10, 30, 100, 300], ["3", "10", "30", "100", "300"])
+        ax.xaxis.set_minor_formatter(NullFormatter())
+        shown = x[top > floor]
+        ax.set(
+            xlim=(shown[0] / 1.1, shown[-1] * 1.1), ylabel=rf"{ax.get_ylabel()} ($M_\odot^{{-1}}$)"
+        )
+    else:
+        ax.set(xlim=np.round(x[[0, -1]]), ylim=(0, 1.05 * top.max()))
+    canvas.legend(ax, above=True, ncols=1 if len(fits) > 1 else 2)
+    if len(fits) == 1 and len(curves) > 1:
+        canvas.warn_unconverged(ax, [first])
+    return ax
+
+
+def _by_subpopulation(
+    fit: Fit, points: pd.DataFrame, variable: str, z: float
+) -> Iterator[tuple[str, xr.DataArray]]:
+    """Masses as parts of the whole, and spins each with a density of its own."""
+    model = fit.model
+    if "m_t" in points and variable == "chi_eff":
+        (lightest, heaviest), (low, high) = (
+            distributions.MASSES,
+            points["m_t"].quantile([0.05, 0.95]),
+        )
+        ranges = {f"< {low:.0f}": (lightest, low), f"> {high:.0f}": (high, heaviest)}
+        if lightest < low and high < heaviest:
+            for text, primaries in ranges.items():
+                found = distributions.distribution(model, points, variable, z, primaries)
+                yield f"$m_1$ {text} {unit('m1')}", found["density"]
+    elif "primary_in_2" in model.program.event_averages and variable[0] in "ma":
+        found = distributions.distribution(model, points, variable, z)
+        for number, part in enumerate([found["density"] - found["second"], found["second"]], 1):
+            total = part.integrate(variable) + 1e-300 if variable in SPINS else 1
+            yield f"Subpopulation {number}", part / total
+
+
+def _truth(fit: Fit) -> tuple[Model, pd.DataFrame] | None:
+    """The fit's model at a simulated catalog's true values, if that is the model behind them."""
+    model, truths = fit.model, fit.truths
+    features = {name for name in model.parameters if name not in model.hubble_names}
+    if features != truths.keys() - {"H0", "R0", *model.hubble_names}:
+        return None
+    return model, pd.DataFrame([truths])
+
+
+def merger_rate(fits: Fits, ax: Where = None, z_max: float = 1.5) -> Axes:
+    """The merger rate against redshift: medians and 90% bands."""
+    ax, fits, z = canvas.panel(ax), labelled(fits), np.linspace(0, z_max, 25)
+    absolute = all("R0" in fit.names for fit in fits.values())
+
+    def rates(model: Model, points: pd.DataFrame) -> np.ndarray:
+        shape = distributions.merger_rate(model, points, z).values
+        return shape * points[["R0"]].to_numpy() if absolute else shape
+
+    for number, (label, fit) in enumerate(fits.items()):
+        draws = rates(fit.model, fit.points(DRAWS))
+        canvas.band(ax, z, draws, fit_label(label, fit), **canvas.style(number))
+    if truth := _truth(next(iter(fits.values()))):
+        ax.plot(z, rates(*truth)[0], label="Truth", **canvas.TRUTH)
+    label = f"$R(z)$ ({unit('R0')})" if absolute else "$R(z) / R_0$"
+    ax.set(xlabel="Redshift $z$", ylabel=label, yscale="log", xlim=(0, z_max))
+    canvas.legend(ax, above=True)
+    return ax

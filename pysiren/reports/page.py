@@ -1,0 +1,112 @@
+"""`report`: one self-contained page about one or several fits."""
+
+import base64
+import io
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pysiren.engine.processes import workspace
+from pysiren.errors import PysirenError
+from pysiren.figures.gallery import caption, draw
+from pysiren.files import PathLike, atomic_output, check_output
+from pysiren.results.fits import Fit, Fits, labelled
+from pysiren.results.influences import influence
+from pysiren.results.summaries import concerns, interval, rounded
+
+MAX_FITS = 12
+_DPI = 130
+_ABOUT_THE_POPULATION = ("corner", "mass-distance", "masses", "spins", "merger-rate", "predictive")
+_ABOUT_THE_SAMPLER = ("variance", "trace", "rank", "energy")
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    caption: str
+    png: str  # in base 64
+    width: int  # in CSS pixels
+
+
+def report(
+    fits: Fits, path: PathLike, *, overwrite: bool = False, cores: int | None = None
+) -> None:
+    """Write the results and whether to trust them, then figures, priors, diagnostics and
+    provenance. `fits` may be a dictionary, whose keys then label them."""
+    check_output(path, overwrite)
+    fits = labelled(fits)
+    if len(fits) > MAX_FITS:
+        raise PysirenError(f"A report holds at most {MAX_FITS} fits, not {len(fits)}.")
+    measured = any(fit.model.free_hubble for fit in fits.values())
+    with workspace(cores):
+        together = _images(["hubble", "expansion"] * measured, fits)
+        sections = [_section(label, fit) for label, fit in fits.items()]
+    pages = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters["cell"] = _cell
+    page = pages.get_template("page.html").render(
+        sections=sections, together=together, version=version("pysiren-gw")
+    )
+    with atomic_output(path, overwrite) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+
+
+def _section(label: str, fit: Fit) -> dict[str, Any]:
+    model, own = fit.model, {label: fit}
+    population = [n for n in _ABOUT_THE_POPULATION if n != "spins" or model.program.spin_columns]
+    return {
+        "label": label,
+        "fit": fit,
+        "summary": fit.summary(),
+        "results": {n: interval(fit.draws(n).ravel(), 0.9) for n in model.free_hubble},
+        "concerns": concerns(fit),
+        "population": _images(population, own),
+        "influence": influence(fit),
+        "influence_figure": _images(["influence"], own),
+        "sampler": _images(_ABOUT_THE_SAMPLER, own),
+        "priors": model.described(),
+        "provenance": _provenance(fit),
+    }
+
+
+def _images(names: Sequence[str], fits: Mapping[str, Fit]) -> list[Image]:
+    images = []
+    for name in names:
+        figure, file = draw(name, fits), io.BytesIO()
+        figure.savefig(file, dpi=_DPI, format="png", metadata={"Software": None})
+        png = base64.b64encode(file.getvalue()).decode()
+        images.append(Image(name, caption(name), png, round(96 * figure.get_figwidth())))
+    return images
+
+
+def _provenance(fit: Fit) -> dict[str, object]:
+    catalog, attrs = fit.catalog, fit.tree.attrs
+    origin = {key: catalog.provenance.get(key) for key in ("data_set", "simulated", "measurement")}
+    return {
+        "events": f"{len(catalog.names)}, with {catalog.samples.sizes['sample']:,} samples",
+        "injections": f"{catalog.injections.sizes['injection']:,} found of "
+        f"{catalog.n_generated:,.0f}, over {catalog.observing_time:.3g} years",
+        "threshold": catalog.threshold or "not recorded",
+        **{key.replace("_", " "): value for key, value in origin.items() if value},
+        "catalog SHA-256": attrs["catalog_hash"],
+        "seed": attrs["seed"],
+        "sampling": f"{attrs['seconds']:.0f} s, {attrs['gradients']:,} gradients, "
+        f"the last on {attrs['subset_size']:,} samples",
+        **json.loads(attrs["versions"]),
+    }
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if pd.isna(value) else rounded(value) if isinstance(value, float) else str(value)

@@ -1,0 +1,73 @@
+"""The events' samples and the injections, weighted by a fit's population."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pysiren.catalogs.catalog import Catalog
+from pysiren.engine.evaluate import Evaluator
+from pysiren.engine.inputs import EXACT
+from pysiren.engine.processes import workspace
+from pysiren.engine.samples import catalog_samples, even_rows
+from pysiren.models.model import Model
+from pysiren.spins import Array
+
+# Each weight leaves Stan as text, so a large catalog is thinned to about this many rows.
+_EVENT_ROWS, _MIN_PER_EVENT, _INJECTION_ROWS = 70_000, 200, 40_000
+
+
+@dataclass(frozen=True, eq=False)
+class Reweighted:
+    """Rows in groups: each event's samples, then the injections."""
+
+    rows: pd.DataFrame  # the catalog's columns, and `q`
+    starts: np.ndarray
+    weights: Array  # by posterior draw and row
+
+    def replicates(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Row numbers by draw: one sample of each event, and as many detected injections."""
+        *events, injections = (
+            (start, np.cumsum(self.weights[:, start:end] + 1e-300, axis=1))
+            for start, end in zip(self.starts[:-1], self.starts[1:], strict=True)
+        )
+
+        def pick(start: int, totals: Array, count: int) -> np.ndarray:
+            return start + np.array([np.searchsorted(t, t[-1] * rng.random(count)) for t in totals])
+
+        return np.hstack([pick(*event, 1) for event in events]), pick(*injections, len(events))
+
+    def event_quantiles(self, column: str, probabilities: list[float]) -> Array:
+        """Of each event's posterior with the population as its prior: by event and probability."""
+        found, values = [], self.rows[column].to_numpy()
+        for rows in map(slice, self.starts[:-2], self.starts[1:-1]):
+            weights = self.weights[:, rows] + 1e-300
+            weights = np.mean(weights / weights.sum(axis=1, keepdims=True), axis=0)
+            found.append(
+                np.quantile(values[rows], probabilities, weights=weights, method="inverted_cdf")
+            )
+        return np.array(found)
+
+
+def reweight(catalog: Catalog, model: Model, points: pd.DataFrame) -> Reweighted:
+    samples = catalog_samples(catalog, model.program.spin_columns)
+    limits = np.full(
+        len(samples.starts) - 1, max(_EVENT_ROWS // len(catalog.names), _MIN_PER_EVENT)
+    )
+    limits[-1] = _INJECTION_ROWS
+    kept = even_rows(samples, limits)
+    samples = samples.take(kept)
+    with workspace() as space:
+        evaluate = Evaluator(space, model, samples, EXACT, weights=True)
+        weights = evaluate(points[list(model.parameters)].to_numpy()).weights
+    from_events = kept < catalog.offsets[-1]
+    rows = pd.concat(
+        [
+            catalog.samples.isel(sample=kept[from_events]).to_dataframe(),
+            catalog.injections.isel(
+                injection=kept[~from_events] - catalog.offsets[-1]
+            ).to_dataframe(),
+        ],
+        ignore_index=True,
+    )
+    return Reweighted(rows.assign(q=rows["m2_det"] / rows["m1_det"]), samples.starts, weights)
