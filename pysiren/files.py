@@ -5,8 +5,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pysiren.errors import PysirenError
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 PathLike = str | os.PathLike[str]
 
@@ -29,7 +33,16 @@ def check_output(path: PathLike, overwrite: bool = False) -> Path:
 def atomic_output(path: PathLike, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block finishes."""
     path = check_output(path, overwrite)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".pysiren-") as folder:
-        scratch = Path(folder, path.name)
-        yield scratch
-        scratch.replace(check_output(path, overwrite))
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".pysiren-") as folder:
+            scratch = Path(folder, path.name)
+            yield scratch
+            scratch.replace(check_output(path, overwrite))
+    except OSError as error:
+        raise PysirenError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def save_tree(tree: "xr.DataTree", path: PathLike, overwrite: bool) -> None:
+    """Write netCDF by way of memory, because HDF5 does not recover from a full disk."""
+    with atomic_output(path, overwrite) as scratch:
+        scratch.write_bytes(tree.to_netcdf(engine="h5netcdf"))

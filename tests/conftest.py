@@ -44,3 +44,11 @@ def reduced(small):
 @pytest.fixture(scope="session")
 def small_fit(small, reduced):
     return pysiren.fit(small, reduced("peak", "H0", "mu_g", "gamma"), seed=1, progress=False)
+
+
+@pytest.fixture(autouse=True)
+def unfinished(tmp_path_factory, monkeypatch):
+    """Each test's own folder of stopped fits, so that none resumes another's."""
+    cache = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr("pysiren.inference.checkpoints.cache_dir", lambda: cache)
+    return cache / "unfinished"

@@ -10,7 +10,8 @@ from peers import Gwpopulation
 from plain.points import POINTS, scattered
 
 import pysiren
-from pysiren.models.program import CHI_EFF, SPIN_VECTORS
+from pysiren.catalogs.columns import COMPONENT_SPINS
+from pysiren.models.program import CHI_EFF
 
 TABLES = [
     "peak",
@@ -130,7 +131,7 @@ def test_any_grouping_of_features(gwtc3):
 
 @pytest.mark.parametrize("model", ["spin-transition", "two-spin"])
 def test_injections_without_spins(gwtc3, model):
-    bare = replace(gwtc3, injections=gwtc3.injections.drop_vars([*CHI_EFF, *SPIN_VECTORS]))
+    bare = replace(gwtc3, injections=gwtc3.injections.drop_vars([*CHI_EFF, *COMPONENT_SPINS]))
     assert_matches_plain(bare, model, [POINTS[model]])
 
 

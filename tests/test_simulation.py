@@ -1,12 +1,7 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import plain
 import pytest
-import xarray as xr
-from bilby.gw.detector import get_empty_interferometer
-from bilby.gw.utils import greenwich_mean_sidereal_time
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from plain.points import POINTS
@@ -17,12 +12,15 @@ import pysiren
 from pysiren import spin_draws
 from pysiren.cli import main
 from pysiren.simulation import detectors
-from pysiren.simulation.injections import SNR_THRESHOLD, found_binaries
+from pysiren.simulation.injections import Survey
 from pysiren.simulation.measurement import log_sampling_prior, observe, posterior_samples
 from pysiren.simulation.rejection import rejection_sample
+from pysiren.simulation.sensitivities import networks
 from pysiren.spins import isotropic_chi_eff_density
 
 SIGNIFICANCE = 0.001
+SNR_THRESHOLD = 10
+(O3,) = networks("O3")
 
 
 @pytest.fixture
@@ -39,28 +37,13 @@ def assert_means_agree(first, second, sizes):
     assert means[0] == pytest.approx(means[1], abs=4 * error)
 
 
-def test_projections_match_bilby(rng):
-    sites = [get_empty_interferometer(name) for name in detectors.SITES]
-    reaches = [reach**2 for *_, reach in detectors.SITES.values()]
-    time = 1.2e9
-    for latitude, longitude, psi, cos_i in rng.uniform(-1, 1, (20, 4)) * [1.5, 3, 3, 1]:
-        sky = longitude + greenwich_mean_sidereal_time(time), latitude, time, psi
-        powers = [
-            (site.antenna_response(*sky, "plus") * (1 + cos_i**2) / 2) ** 2
-            + (site.antenna_response(*sky, "cross") * cos_i) ** 2
-            for site in sites
-        ]
-        ours = detectors.projection(*np.array([[latitude], [longitude], [psi], [cos_i]]))
-        assert ours[0] == pytest.approx(np.sqrt(np.average(powers, weights=reaches)), abs=0.001)
-
-
 @settings(max_examples=20)
 @given(chi_eff=st.floats(-0.99, 0.99), q=st.floats(0.02, 1))
 def test_spins_at_a_chosen_chi_eff(chi_eff, q):
     rng = np.random.default_rng(0)
     ratios = np.full(20_000, q)
-    aligned = spin_draws.aligned_at(np.full(ratios.size, chi_eff), ratios, rng)
-    spins = pd.DataFrame(spin_draws.spin_columns(aligned, ratios, rng))
+    aligned = spin_draws.aligned_at(np.full(ratios.size, chi_eff), ratios, rng.random(ratios.size))
+    spins = pd.DataFrame(spin_draws.spin_columns(aligned, ratios, rng.random(aligned.shape)))
     assert (spins.abs() <= 1).all(axis=None)
     implied = (spins.a_1 * spins.cos_tilt_1 + q * spins.a_2 * spins.cos_tilt_2) / (1 + q)
     np.testing.assert_allclose(implied, chi_eff, atol=1e-12)
@@ -88,24 +71,29 @@ def test_rejection_sampling_gives_up(rng, weights, message):
         rejection_sample(lambda: (pd.DataFrame({"x": [0, 1]}), np.array(weights)), 1000, rng)
 
 
-def binaries_in_volume(m1, m2, edge, rng):
+def binaries_in_volume(m1, m2, edge, rng, network=O3):
     """Binaries with isotropic spins, uniform within the distance `edge`, with observed SNRs."""
     a_1, a_2, volume = rng.random((3, len(m1)))
     cos_1, cos_2 = rng.uniform(-1, 1, (2, len(m1)))
     x = pd.DataFrame({"m1_det": m1, "m2_det": m2, "distance": edge * np.cbrt(volume)})
     x = x.assign(a_1=a_1, a_2=a_2, cos_tilt_1=cos_1, cos_tilt_2=cos_2)
     x["chi_eff"] = (m1 * a_1 * cos_1 + m2 * a_2 * cos_2) / (m1 + m2)
-    x["projection"] = detectors.draw_projections(len(m1), rng)
-    x["snr"] = rng.normal(detectors.optimal_snr(m1, m2, x.chi_eff) * x.projection / x.distance)
+    x["projection"] = rng.choice(network.projections, len(m1))
+    x["snr"] = rng.normal(network.optimal_snr(m1, m2, x.chi_eff) * x.projection / x.distance)
     return x
 
 
-def test_injections_predict_a_direct_count_of_detections(rng):
-    trials, edge = 800_000, 3000
-    y = binaries_in_volume(rng.uniform(30, 80, trials), rng.uniform(10, 30, trials), edge, rng)
-    detected = y.snr > SNR_THRESHOLD
+@pytest.mark.parametrize("runs", ["O3", "O1=2+O3=1"])
+def test_injections_predict_a_direct_count_of_detections(rng, runs):
+    survey, edge = Survey(networks(runs), SNR_THRESHOLD), 3000
+    years = np.array([network.years for network in survey.networks])
+    y = pd.concat(
+        binaries_in_volume(rng.uniform(30, 80, n), rng.uniform(10, 30, n), edge, rng, network)
+        for network, n in zip(survey.networks, (years / years.sum() * 9e5).astype(int), strict=True)
+    )
+    trials, detected = len(y), y.snr > SNR_THRESHOLD
 
-    x, generated = found_binaries(400_000, rng)
+    x, generated = survey.found_binaries(400_000, rng)
     inside = x.m1_det.between(30, 80) & x.m2_det.between(10, 30) & (x.distance < edge)
     weights = inside * 3 * x.distance**2 / (edge**3 * 50 * 20) * np.exp(-x.log_reference)
     for moment in ["m1_det ** 0", "m1_det", "distance", "a_1", "chi_eff ** 2"]:
@@ -125,7 +113,7 @@ def posterior_ranks(low, high, margin, events, rng, distance_power=2):
         chirp = np.exp(rng.uniform(np.log(low / margin), np.log(high * margin), 100_000))
         q = np.exp(rng.uniform(-8, 0, chirp.size))
         m1 = chirp / detectors.chirp_mass(1, q)
-        edge = detectors.optimal_snr(m1, q * m1, 1) / (SNR_THRESHOLD - 4)
+        edge = O3.optimal_snr(m1, q * m1, 1) / (SNR_THRESHOLD - 4)
         x = binaries_in_volume(m1, q * m1, edge, rng)
         weights = x.m1_det * x.m2_det * edge**3 * x.distance ** (distance_power - 2)
         return x, (weights * (x.snr > SNR_THRESHOLD)).to_numpy()
@@ -135,7 +123,7 @@ def posterior_ranks(low, high, margin, events, rng, distance_power=2):
         for _, binary in rejection_sample(propose, 100, rng).iterrows():
             seen = observe(binary, rng)
             if len(ranks) < events and low < np.exp(seen.log_chirp_mass.value) < high:
-                samples = posterior_samples(seen, 50, rng)
+                samples = posterior_samples(seen, O3, 50, rng)
                 assert samples.log_reference.equals(log_sampling_prior(samples.distance))
                 table = pd.concat([binary.to_frame().T, samples], join="inner", ignore_index=True)
                 table["chirp_mass"] = detectors.chirp_mass(table.m1_det, table.m2_det)
@@ -254,13 +242,19 @@ def test_a_seed_fixes_the_catalog():
         ("demo", {"truths": {"zeta": 2}}, "zeta must lie between"),
         ("demo", {"truths": {"R0": 0}}, "R0 must be positive"),
         ("peak", {"truths": {"H0": 70}}, "needs true values of .*alpha"),
-        ("demo", {"events": 0}, "events must be"),
-        ("demo", {"events": 2.5}, "events must be"),
-        ("demo", {"events": 10**9}, "events must be .* 5,000"),
-        ("demo", {"samples": 1}, "samples must be"),
-        ("demo", {"injections": 10**12}, "injections must be"),
-        ("demo", {"seed": -1}, "seed must be"),
-        ("demo", {"measurement": "quik"}, "Did you mean 'quick'"),
+        ("demo", {"events": 0}, "events: "),
+        ("demo", {"events": 2.5}, "events: "),
+        ("demo", {"events": 10**9}, "events: .* 5000"),
+        ("demo", {"samples": 1}, "samples: "),
+        ("demo", {"injections": 10**12}, "injections: "),
+        ("demo", {"seed": -1}, "seed: "),
+        ("demo", {"measurement": "quik"}, "'quick', 'none' or 'fisher', not 'quik'"),
+        ("demo", {"evnts": 3}, "Did you mean 'events'"),
+        ("demo", {"snr": 3}, "snr must lie between 8"),
+        ("demo", {"sensitivity": "O7"}, "Unknown observing run 'O7'"),
+        ("demo", {"sensitivity": "O3+O4"}, "years that O4 lasts"),
+        ("demo", {"sensitivity": {"K1": "k1.txt"}}, "Unknown detector 'K1'"),
+        ("li2024", {"truths": {"mu_a_1": 0.9}}, "break a constraint"),
     ],
 )
 def test_bad_requests_are_refused(population, options, message):
@@ -283,39 +277,92 @@ def test_the_simulate_command(tmp_path, capsys):
     assert "exists" in capsys.readouterr().err
 
 
-def test_the_demo_overwrites_nothing(tmp_path, capsys):
-    (tmp_path / "H0.png").write_text("mine")
-    assert main(["demo", "-o", str(tmp_path)]) == 1
-    assert "H0.png exists" in capsys.readouterr().err
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-
-
-@pytest.mark.parametrize(("converged", "status"), [(True, 0), (False, 3)])
-def test_what_the_demo_makes_of_a_fit(
-    demo_catalog, tmp_path, capsys, monkeypatch, converged, status
-):
-    """With a stand-in for the fit, which takes minutes and has tests of its own."""
-    draws = (("chain", "draw"), np.linspace(20, 120, 1001)[None])
-    fit = SimpleNamespace(
-        tree=xr.DataTree.from_dict(
-            {"posterior": xr.Dataset(dict.fromkeys(["H0", "mu_g", "m_t"], draws))}
-        ),
-        converged=converged,
-        summary=str,
-        save=lambda path, overwrite: path.touch(),
+def test_a_file_says_what_keywords_say(tmp_path):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models" / "mine.toml").write_text('model = "peak"\npriors.alpha = 3.0')
+    truths = {name: value for name, value in POINTS["peak"].items() if name != "alpha"}
+    settings = {"events": 2, "samples": 20, "injections": 100, "seed": 1, "snr": 12}
+    lines = ['Model = "models/mine.toml"', 'sensitivity = "o2"']
+    lines += [f"{key} = {value}" for key, value in settings.items()]
+    lines += ["[truths]", *(f"{name} = {value}" for name, value in truths.items())]
+    (tmp_path / "plan.toml").write_text("\n".join(lines))
+    assert main(["simulate", str(tmp_path / "plan.toml"), "-o", str(tmp_path / "c.nc")]) == 0
+    expected = pysiren.simulate(
+        tmp_path / "models" / "mine.toml", truths, sensitivity="O2", **settings
     )
-    monkeypatch.setattr(pysiren, "fit", lambda *args, **options: fit)
-    monkeypatch.setattr("pysiren.simulation.demonstration.simulate", lambda *_, seed: demo_catalog)
-    assert main(["demo", "-o", str(tmp_path / "new folder")]) == status
-    printed = capsys.readouterr().out
-    assert "H0 = 70 +45 -45 km/s/Mpc (median, 90%); the truth is 67.7." in printed
-    assert ("NOT CONVERGED" in printed) != converged
-    assert {path.name for path in tmp_path.glob("*/*")} == {"catalog.nc", "fit.nc", "H0.png"}
+    assert pysiren.load_catalog(tmp_path / "c.nc").fingerprint == expected.fingerprint
+    assert expected.truths["alpha"] == 3
+    assert expected.events["snr"].min() > 12
 
 
-@pytest.mark.study
-def test_the_whole_demo(tmp_path):
-    fit = pysiren.demo(tmp_path)
-    assert fit.converged
-    low, high = np.quantile(fit.tree["posterior"]["H0"], [0.005, 0.995])
-    assert low < 67.7 < high
+def test_truths_are_drawn_from_the_priors_within_the_constraints():
+    tiny = {"events": 1, "measurement": "none", "injections": 10, "injection_seed": 0}
+    given = {k: v for k, v in POINTS["two-spin"].items() if k not in ("mu_a_1", "mu_a_2")}
+    catalogs = [
+        pysiren.simulate("two-spin", given, draw_truths=True, seed=seed, **tiny)
+        for seed in range(6)
+    ]
+    means = np.array([[c.truths["mu_a_1"], c.truths["mu_a_2"]] for c in catalogs])
+    assert len(np.unique(means)) == 12
+    assert np.all(means[:, 0] < means[:, 1])
+    assert all(c.injections.equals(catalogs[0].injections) for c in catalogs)
+
+
+def test_thinned_injections_are_enough_and_unbiased_away_from_the_truth():
+    options = {"events": 120, "measurement": "none", "seed": 0}
+    thinned = pysiren.simulate("tong2025", **options)
+    broad = pysiren.simulate("tong2025", injections=300_000, injection_seed=1, **options)
+    assert (
+        thinned.injections.sizes["injection"]
+        < 0.7 * 300_000 * thinned.n_generated / broad.n_generated
+    )
+    assert plain.log_likelihood(thinned, "spin-transition", thinned.truths)[1] < 0.4
+    for change in ({}, {"H0": 150, "mu_chi": -0.4, "mu_g": 45}):
+        weights = [
+            plain.Likelihood.weights(
+                "spin-transition", c.truths | change, plain.Likelihood(c).injections
+            )
+            for c in (thinned, broad)
+        ]
+        assert_means_agree(*weights, np.array([thinned.n_generated, broad.n_generated]))
+
+
+def test_true_values_reach_a_fit_with_split_h0s(small, small_fit):
+    model = pysiren.load_model(small_fit.model, split_h0=True)
+    tree = small_fit.tree.copy()
+    tree.attrs = tree.attrs | {"model": model.to_json()}
+    assert pysiren.Fit(tree).truths["H0_redshift"] == small.truths["H0"]
+
+
+def test_injections_for_real_events(gwtc3):
+    catalog = pysiren.with_simulated_injections(gwtc3, "O1+O2+O3", 11, injections=100, seed=0)
+    assert len(catalog.names) == 42
+    assert len(catalog.provenance["left_out"]) == 27
+    assert "Approximate" in catalog.provenance["caveat"]
+    with pytest.raises(pysiren.PysirenError, match="lacks events below SNR 10"):
+        pysiren.with_simulated_injections(gwtc3, "O3", 8)
+
+
+def test_simulated_selection_is_like_the_searches(gwtc3):
+    """FAR < 1/yr is usually taken as an SNR above 9 or 10, so those two should bracket it."""
+    volumes = []
+    for snr in (10, 8):
+        events = [gwtc3.samples.isel(sample=slice(1000)).to_dataframe()]
+        table = pysiren.simulate_injections("O1+O2+O3", snr, injections=30_000, seed=0)
+        catalog = pysiren.prepare(events, table)
+        volumes.append(plain.sensitive_volume_time(catalog, "peak", POINTS["peak"]))
+    real = plain.sensitive_volume_time(gwtc3, "peak", POINTS["peak"])
+    print(np.array(volumes) / real)
+    assert volumes[0] < real < volumes[1]
+
+
+def test_injections_alone_are_a_table_that_prepare_reads(small, tmp_path):
+    command = "simulate injections --sensitivity O4 --snr 12 --injections 500 --seed 1 -o"
+    command = [*command.split(), str(tmp_path / "found.csv")]
+    assert main(command) == 1
+    assert main([*command, "--observing-time", "2"]) == 0
+    event = small.samples.isel(sample=slice(200)).to_dataframe()
+    prepared = pysiren.prepare([event], tmp_path / "found.csv", snr=12, preselected=True)
+    direct = pysiren.with_simulated_injections(small, "O4=2", 12, injections=500, seed=1)
+    assert (prepared.n_generated, prepared.observing_time) == (direct.n_generated, 2)
+    np.testing.assert_allclose(prepared.injections.log_reference, direct.injections.log_reference)

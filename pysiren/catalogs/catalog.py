@@ -14,7 +14,7 @@ import xarray as xr
 
 from pysiren.catalogs.columns import REQUIRED, SPINS, checked_columns
 from pysiren.errors import PysirenError, unknown
-from pysiren.files import PathLike, atomic_output
+from pysiren.files import PathLike, save_tree
 
 FORMAT_VERSION = 1
 _KIND = "pysiren catalog"
@@ -186,8 +186,7 @@ class Catalog:
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write the catalog as one netCDF file."""
-        with atomic_output(path, overwrite) as scratch:
-            self.to_tree().to_netcdf(scratch, engine="h5netcdf")
+        save_tree(self.to_tree(), path, overwrite)
 
 
 def load_catalog(path: PathLike) -> Catalog:

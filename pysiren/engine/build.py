@@ -61,8 +61,15 @@ def _cache_path(files: Mapping[str, str], toolchain: Toolchain) -> Path:
 
 
 def _compile(files: Mapping[str, str], toolchain: Toolchain, target: Path) -> None:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.with_suffix(".lock").touch()
+    except OSError as error:
+        raise PysirenError(
+            f"Cannot keep compiled models in {cache_dir()}: {error.strerror}. "
+            "Set PYSIREN_CACHE to a folder that you can write to."
+        ) from error
     install(toolchain)
-    target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(target.with_suffix(".lock")), _folder_without_spaces() as scratch:
         if target.exists():  # another process built it while this one waited
             return
@@ -73,7 +80,8 @@ def _compile(files: Mapping[str, str], toolchain: Toolchain, target: Path) -> No
             made = toolchain.make(folder / "model")
         if made.returncode:
             raise _BrokenToolchainError(
-                f"The CmdStan in {toolchain.cmdstan} could not compile:\n{made.stderr[-2000:]}"
+                f"The CmdStan in {toolchain.cmdstan} could not compile. It needs 3 GB of "
+                f"memory, and space in {folder.parent}. It said:\n{made.stderr[-2000:]}"
             )
         target.with_suffix(".layout").write_text(report)
         with atomic_output(target) as staged:

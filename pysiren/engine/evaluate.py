@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from signal import strsignal
 
 import numpy as np
 
@@ -118,7 +119,7 @@ class Evaluator:
         )
         log = done.stdout + done.stderr
         if done.returncode or "Exception" in log:
-            raise stan_failure(log)
+            raise stan_failure(log, -done.returncode)
         with output.open() as lines:
             rows = (line for line in lines if not line.startswith(("#", "out_")))
             values = np.loadtxt(rows, delimiter=",", ndmin=2)
@@ -126,7 +127,12 @@ class Evaluator:
         return values
 
 
-def stan_failure(log: str) -> PysirenError:
+def stan_failure(log: str, signal: int) -> PysirenError:
     """The error for a Stan process that failed, with its last complaint and so the line."""
+    if signal > 0:
+        return PysirenError(
+            f"Stan was stopped by the signal {signal} ({strsignal(signal)}). If nobody stopped it, "
+            "the machine may have run out of memory: try fewer --cores."
+        )
     complaints = re.findall(r"^(?:.*: )?Exception: .*", log, re.MULTILINE)
     return PysirenError(f"Stan stopped: {complaints[-1] if complaints else log[-1000:]}")

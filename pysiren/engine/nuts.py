@@ -1,5 +1,6 @@
 """Running Stan's No-U-Turn sampler through cmdstanpy."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -113,7 +114,8 @@ def run_nuts(
             )
         except RuntimeError as error:
             logs = "\n".join(path.read_text() for path in sorted(folder.glob("*.txt")))
-            raise stan_failure(logs or str(error)) from error
+            killed = re.search(r"retcodes=\[[^]]*?-(\d+)", str(error))
+            raise stan_failure(logs or str(error), int(killed[1]) if killed else 0) from error
 
     def tick() -> None:
         rows = sum(_count_rows(path) for path in folder.glob("*diagnostic*.csv"))

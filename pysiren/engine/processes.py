@@ -1,6 +1,7 @@
 """Running Stan's processes side by side, and leaving none behind."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -17,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from pysiren.errors import PysirenError
 
 T = TypeVar("T")
+_FULL_DISK = 100_000  # bytes left
 _enclosing_cores: ContextVar[int | None] = ContextVar("cores", default=None)
 
 
@@ -69,10 +71,28 @@ def workspace(cores: int | None = None) -> Iterator[Workspace]:
     outer = _enclosing_cores.set(cores)
     try:
         # One BLAS thread keeps rounding, and so each seed's answer, the same on any cores.
-        with tempfile.TemporaryDirectory(prefix="pysiren-") as folder, threadpool_limits(1):
+        with (
+            tempfile.TemporaryDirectory(prefix="pysiren-") as folder,
+            _noticing_a_full_disk(Path(folder)),
+            threadpool_limits(1),
+        ):
             yield Workspace(Path(folder), cores)
     finally:
         _enclosing_cores.reset(outer)
+
+
+@contextmanager
+def _noticing_a_full_disk(scratch: Path) -> Iterator[None]:
+    """Stan goes on in silence when it cannot write, so the error that follows looks unrelated."""
+    try:
+        yield
+    except Exception as error:
+        if shutil.disk_usage(scratch).free > _FULL_DISK:
+            raise
+        raise PysirenError(
+            f"The disk that holds {scratch.parent} is full. Free some space, or set TMPDIR to a "
+            "folder on another."
+        ) from error
 
 
 @contextmanager

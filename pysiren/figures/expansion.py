@@ -82,7 +82,8 @@ def mass_distance(fit: Fit | PathLike, ax: Where = None, mass: str | None = None
     weighted, probabilities = fit.reweighted, [0.5, 0.05, 0.95]
     x = weighted.event_quantiles("distance", probabilities).T / 1000
     y = weighted.event_quantiles("m1_det", probabilities).T
-    ax.errorbar(x[0], y[0], abs(y[1:] - y[0]), abs(x[1:] - x[0]), "none", "0.8", 0.6, zorder=1)
+    errors = abs(y[1:] - y[0]), abs(x[1:] - x[0])
+    ax.errorbar(x[0], y[0], *errors, fmt="none", ecolor="0.75", elinewidth=0.6, zorder=1)
     look = {"s": 24, "edgecolors": "0.2", "linewidths": 0.4, "zorder": 3}
     if "chi_eff" in fit.catalog.samples:
         chi = weighted.event_quantiles("chi_eff", [0.5])[:, 0]

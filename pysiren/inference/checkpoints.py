@@ -58,7 +58,12 @@ def checkpoint(*request: object) -> Iterator[Checkpoint]:
         except OSError as error:  # the cache is read-only, or the same fit is running already
             logger.warning("This fit cannot be resumed if it is stopped: %s", error)
             found = Checkpoint(None)
-        yield found
+        try:
+            yield found
+        except BaseException:
+            if found.path and found.path.exists():
+                logger.warning("The finished stages are kept: the same request resumes this fit.")
+            raise
         if found.path:
             for file in path.parent.glob(f"{key}.*"):
                 file.unlink()

@@ -48,6 +48,7 @@ class Progress:
     stage: Stage = PILOTS[0]
     subset: Samples | None = None  # None stands for all the samples
     run: Run | None = None
+    unsettled: str = ""  # a parameter on which discarded draws disagreed
     finished: bool = False
     gradients: int = 0
     seconds: float = 0
@@ -119,6 +120,8 @@ class Sampler:
         # Starting again discards these draws, so it needs a budget that can replace them.
         better = revised(stage, run.diagnostics)
         if better and state.draws_left >= max(stage.draws, run.length):
+            if better.recipe == stage.recipe:
+                state.unsettled = run.diagnostics.worst_rhat[0]
             state.stage, state.run = better, None
             state.known = learn(self._soft, run.draws, known, state.rng)
         else:

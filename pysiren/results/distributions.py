@@ -20,7 +20,7 @@ from pysiren.engine.inputs import EXACT
 from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError, unknown
 from pysiren.models.model import Model
-from pysiren.spins import Array, effective_spin
+from pysiren.spins import Array, effective_spin, isotropic_chi_eff_density
 
 MASSES = (2.0, 300.0)
 NODES = {
@@ -28,8 +28,8 @@ NODES = {
     "m2": np.geomspace(*MASSES, 200),
     "q": np.linspace(0.02, 1, 50),
     "chi_eff": np.linspace(-0.99, 0.99, 100),
-    **dict.fromkeys(("a_1", "a_2"), np.linspace(0.005, 0.995, 40)),
-    **dict.fromkeys(("cos_tilt_1", "cos_tilt_2"), np.linspace(-1, 1, 30)),
+    **dict.fromkeys(("a_1", "a_2"), np.linspace(0.005, 0.995, 34)),
+    **dict.fromkeys(("cos_tilt_1", "cos_tilt_2"), np.linspace(-1, 1, 21)),
 }
 _COSMOLOGY = {"Om": 0.3, "w0": -1.0, "wa": 0.0, "Xi0": 1.0, "n": 2.0}
 _H0 = 70.0
@@ -55,18 +55,19 @@ def distribution(
     nodes, spinning = NODES[variable], variable in SPINS
     body = "secondary_in_2" if variable in ("m2", "a_2", "cos_tilt_2") else "primary_in_2"
     split = body in model.program.event_averages and variable not in ("q", "chi_eff")
+    vectors = "a_1" in model.program.spin_columns
 
     def sums(count: int, with_spins: bool) -> tuple[Array, Array]:
-        sources, volume = _sources(variable, nodes, count, primaries, with_spins)
+        sources, volume = _sources(variable, nodes, count, primaries, with_spins, vectors)
         return _sums(model, points, sources | {"z": np.full(len(volume), z)}, volume, len(nodes))
 
-    total, parts = sums(512 if spinning else 128, spinning)
+    total, parts = sums(4096 if spinning and vectors else 512 if spinning else 128, spinning)
     with np.errstate(invalid="ignore"):
         density = np.nan_to_num(total / np.trapezoid(total, nodes)[:, None])
         found = {"density": density}
         if split:
             # Membership depends on the spins, whose integral is noisier: it gives only the share.
-            total, parts = (total, parts) if spinning else sums(128, True)
+            total, parts = (total, parts) if spinning else sums(1024, True)
             share = parts[:, model.program.event_averages.index(body)] / total
             found["second"] = density * np.clip(np.nan_to_num(share), 0, 1)
     return xr.Dataset({k: (("point", variable), v) for k, v in found.items()}, {variable: nodes})
@@ -75,7 +76,7 @@ def distribution(
 def merger_rate(model: Model, points: pd.DataFrame, z: Array) -> xr.DataArray:
     """The comoving rate at each of `points`, over that at z = 0."""
     nodes = np.append(1e-3, np.maximum(z, 1e-3))
-    sources, volume = _sources("z", nodes, 1024, MASSES, False)
+    sources, volume = _sources("z", nodes, 1024, MASSES, False, False)
     total = _sums(model, points, sources, volume, len(nodes))[0]
     rate = total / volume_time(nodes, _H0, _COSMOLOGY)
     return xr.DataArray(rate[:, 1:] / rate[:, :1], {"z": z}, ("point", "z"))
@@ -95,11 +96,17 @@ def _sums(
 
 
 def _sources(
-    variable: str, nodes: Array, count: int, primaries: tuple[float, float], with_spins: bool
+    variable: str,
+    nodes: Array,
+    count: int,
+    primaries: tuple[float, float],
+    with_spins: bool,
+    vectors: bool,
 ) -> tuple[_Columns, Array]:
     """`count` sources at each node, and the volume in the other variables that each stands for.
 
     Every node has the same quasi-random numbers, so that their error changes smoothly.
+    `vectors` says that the model reads both spin vectors, and not only χ_eff.
     """
     u = np.tile(qmc.Sobol(6, rng=0).random(count).T, len(nodes))
     given = np.repeat(nodes, count)
@@ -116,7 +123,9 @@ def _sources(
 
     # A model integrates over spins that are NaN.
     spins = dict.fromkeys(SPINS, np.full(len(given), np.nan))
-    if variable == "chi_eff":
+    if variable == "chi_eff" and not vectors:
+        spins["chi_eff"], volume = given, volume * isotropic_chi_eff_density(given, q)
+    elif variable == "chi_eff":
         aligned = spin_draws.aligned_at(given, q, u[2])
         spins = spin_draws.spin_columns(aligned, q, u[3:5])
         volume = volume * spin_draws.isotropic_weight(aligned, q)

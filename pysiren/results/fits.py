@@ -15,7 +15,7 @@ from pysiren.catalogs.catalog import Catalog
 from pysiren.cosmology import SHAPE_PARAMETERS, expansion_rate
 from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError, unknown
-from pysiren.files import PathLike, atomic_output
+from pysiren.files import PathLike, save_tree
 from pysiren.inference.likelihood import Likelihood
 from pysiren.models.model import Model
 from pysiren.results.predictions import Reweighted, reweight
@@ -119,8 +119,7 @@ class Fit:
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write the fit as one netCDF file."""
-        with atomic_output(path, overwrite) as scratch:
-            self.tree.to_netcdf(scratch, engine="h5netcdf")
+        save_tree(self.tree, path, overwrite)
 
 
 Fits = Fit | PathLike | Iterable[Fit | PathLike] | Mapping[str, Fit | PathLike]

@@ -19,9 +19,11 @@ from pysiren.simulation.rejection import rejection_sample
 from pysiren.simulation.waveforms import polarizations
 from pysiren.spins import Array, effective_spin
 
-# The parameters, with the steps of their derivatives: ln Mc, ln q, the six spin components,
-# inclination, latitude, longitude, polarization, phase and time.
-_STEPS = np.array([1e-7, *[1e-6] * 12, 1e-8])
+# The parameters are ln Mc, ln q, the six spin components, inclination, latitude, longitude,
+# polarization, phase and time. These steps find the size of each derivative.
+_FIRST_STEPS = np.array([1e-6, *[1e-4] * 12, 1e-6])
+# The precession angles are noisy at 10⁻⁶, so the final steps change the waveform by this much.
+_CHANGE, _LONGEST_STEP = 0.03, 0.005
 _SPINS = slice(2, 8)
 _LOWEST_FREQUENCY = 10.0
 _LOWEST_Q = 0.02
@@ -86,11 +88,17 @@ def fisher_samples(
 def jacobian(x: Array, network: Network) -> Array:
     """The derivatives of the whitened waveform of unit norm, with a column for each parameter."""
     # LALSimulation swaps the bodies at q = 1, and refuses spins above 1.
-    x = np.concatenate([x[:1], np.minimum(x[1:2], -1e-4), 0.999 * x[_SPINS], x[8:]])
+    x = x.copy()
+    x[1] = min(x[1], -2 * _LONGEST_STEP)
+    for spin in x[_SPINS].reshape(2, 3):
+        spin /= max(np.linalg.norm(spin) / (1 - 2 * _LONGEST_STEP), 1)
+    here = _signal(x, network)
+    changes = [np.linalg.norm(_signal(x + step, network) - here) for step in np.diag(_FIRST_STEPS)]
+    steps = np.minimum(_FIRST_STEPS * _CHANGE / np.add(changes, 1e-12), _LONGEST_STEP)
     differences = [
-        _signal(x + step, network) - _signal(x - step, network) for step in np.diag(_STEPS)
+        _signal(x + step, network) - _signal(x - step, network) for step in np.diag(steps)
     ]
-    return np.transpose(differences) / (2 * _STEPS)
+    return np.transpose(differences) / (2 * steps)
 
 
 def _signal(x: Array, network: Network) -> Array:

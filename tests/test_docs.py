@@ -1,0 +1,143 @@
+"""The manual's commands and examples, and the notebooks, each run at a reduced size."""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import miniature
+import nbformat
+import numpy as np
+import pytest
+import synthetic
+from nbclient import NotebookClient
+
+import pysiren
+from pysiren.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+# A TOML example whose first line names a file is saved under that name.
+FILE_NAME = re.compile(r"# (\S+\.toml)\n")
+
+
+@pytest.fixture(scope="module")
+def stock(tmp_path_factory):
+    """The files that the pages take for granted."""
+    folder = tmp_path_factory.mktemp("stock")
+    with pytest.MonkeyPatch.context() as patch:
+        miniature.shrink(patch.setattr, folder)
+        miniature.catalog().save(folder / "gwtc3.nc")
+        for name, model in {"peak": "peak", "fit": "spin-transition"}.items():
+            pysiren.fit(miniature.catalog(), model, progress=False, output=folder / f"{name}.nc")
+    shutil.copytree(ROOT / "studies", folder / "studies")
+    for name in ("samples", "run"):
+        (folder / name).mkdir()
+    euclidean = synthetic.event(0)[0]
+    synthetic.write_gwtc1(folder / "samples" / "GW150914_GWTC-1.h5", euclidean)
+    synthetic.write_table(folder / "run" / "posterior.dat", euclidean, sep=" ")
+    synthetic.write_table(folder / "other.csv", synthetic.event(1)[0])
+    synthetic.write_o3(folder / "injections.hdf")
+    synthetic.write_table(folder / "injections.csv", synthetic.plain_table())
+    (folder / "distances.csv").write_text("distance\n50\n55\n60\n")
+    for name in ("h1.txt", "l1.txt"):
+        np.savetxt(folder / name, [[10, 1e-21], [100, 4e-24], [2000, 2e-23]])
+    return folder
+
+
+@pytest.fixture
+def workplace(stock, tmp_path, monkeypatch):
+    shutil.copytree(stock, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    miniature.shrink(monkeypatch.setattr, tmp_path)
+    yield tmp_path
+    plt.close("all")
+
+
+def run_command(line, monkeypatch):
+    words = [
+        str(each)
+        for word in shlex.split(line, comments=True)
+        for each in (sorted(Path().glob(word)) if "*" in word else [word])
+    ]
+    if words[0] == "pysiren":
+        if "-o" in words and words[1] != "study":
+            words.append("--overwrite")
+        assert main(words[1:]) in (0, 3), line
+    elif words[0] == "python" and words[1].startswith("studies/"):
+        monkeypatch.setattr(sys, "argv", words[1:])
+        runpy.run_path(words[1], run_name="__main__")
+    elif words[0] == "python":  # benchmarks and the building of tables
+        assert (ROOT / words[1]).is_file(), line
+    elif words[0] == "make":
+        assert re.search(f"^{words[1]}:", (ROOT / "Makefile").read_text(), re.MULTILINE), line
+    else:
+        assert words[0] in ("pip", "dask"), line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_page_runs(page, workplace, monkeypatch):
+    # A new name for an unchanged program would only compile it again.
+    new_model = pysiren.new_model
+
+    def built_in_copy(name, like, overwrite=False):
+        files = new_model(name, like, overwrite)
+        monkeypatch.setattr("pysiren.models.loading.locate_model", located(files[0], like))
+        return files
+
+    monkeypatch.setattr(pysiren, "new_model", built_in_copy)
+    names = {}
+    for language, code in BLOCK.findall(page.read_text()):
+        if language == "sh":
+            for line in code.replace("\\\n", "").splitlines():
+                run_command(line, monkeypatch)
+        elif language == "python":
+            exec(code, names)
+        elif language == "toml":
+            tomllib.loads(code)
+            if named := FILE_NAME.match(code):
+                Path(named[1]).write_text(code)
+        else:
+            assert language in ("text", "stan", "bibtex")
+
+
+def located(copy, original, locate=pysiren.models.loading.locate_model):
+    return lambda name, folder: locate(original if name == str(copy) else name, folder)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_page_hides_no_command_and_has_no_dead_link(page):
+    prose = BLOCK.sub("", page.read_text())
+    assert not re.search(r"^ {4,}(pysiren|python|make) ", prose, re.MULTILINE)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings}
+
+
+def test_the_stan_example_is_the_one_in_examples():
+    source = " ".join((ROOT / "examples" / "spin-mean-with-q.stan").read_text().split())
+    blocks = BLOCK.findall((ROOT / "docs" / "editing.md").read_text())
+    (example,) = (code for language, code in blocks if language == "stan")
+    assert " ".join(example.split()) in source
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda p: p.stem)
+def test_a_notebook_runs(path, tmp_path):
+    notebook = nbformat.read(path, as_version=4)
+    setup = (
+        f"import sys, pathlib; sys.path.insert(0, {str(ROOT / 'tests')!r})\n"
+        "import miniature; miniature.shrink(setattr, pathlib.Path.cwd())"
+    )
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(setup))
+    place = {"metadata": {"path": str(tmp_path)}}
+    NotebookClient(notebook, timeout=900, resources=place).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in output.get("data", {}) for output in outputs)

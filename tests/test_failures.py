@@ -1,0 +1,139 @@
+"""A fit that is stopped, or whose machine lets it down, says why and loses nothing."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import xarray as xr
+from test_fit import fit
+
+import pysiren
+from pysiren import PysirenError
+from pysiren.engine import processes
+from pysiren.engine.build import build
+from pysiren.inference import checkpoints
+from pysiren.inference.sampler import Sampler
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """Counts the sampler's steps, and stops the fit before the one numbered `stop_before`."""
+    counter, step = SimpleNamespace(taken=0, stop_before=None), Sampler.step
+
+    def counted(self):
+        if counter.taken == counter.stop_before:
+            counter.stop_before = None
+            raise KeyboardInterrupt
+        counter.taken += 1
+        step(self)
+
+    monkeypatch.setattr(Sampler, "step", counted)
+    return counter
+
+
+def test_a_fit_stopped_after_every_stage_is_the_same_fit(small, small_fit, steps, unfinished):
+    result, stops = None, 0
+    while result is None:
+        steps.stop_before = steps.taken + 1
+        try:
+            result = fit(small, small_fit.model)
+        except KeyboardInterrupt:
+            stops += 1
+    assert steps.taken == stops + 1 >= 4
+    xr.testing.assert_equal(result.tree["posterior"], small_fit.tree["posterior"])
+    assert not list(unfinished.iterdir())
+
+
+def test_a_killed_command_resumes_with_its_own_seed(small, tmp_path):
+    small.save(tmp_path / "catalog.nc")
+    arguments = "-m pysiren fit catalog.nc --model peak --max-draws 20 --chains 2 -o fit.nc"
+    command = [sys.executable, *arguments.split()]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as first:
+        seen = b""
+        while b"Pilot 3" not in seen:
+            assert first.poll() is None
+            seen += first.stderr.read1()
+        first.kill()
+    second = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert second.returncode == 3
+    assert "Resuming" in second.stderr
+    assert "Pilot 2" not in second.stderr
+
+
+def test_other_requests_and_damaged_progress_start_afresh(unfinished, caplog):
+    with suppress(KeyboardInterrupt), checkpoints.checkpoint("a") as saved:
+        saved.save(1)
+        with checkpoints.checkpoint("a") as twin, checkpoints.checkpoint("b") as other:
+            assert (twin.load(), other.load(), saved.load()) == (None, None, 1)
+        raise KeyboardInterrupt
+    saved.path.write_bytes(b"cut short")
+    with checkpoints.checkpoint("a") as again:
+        assert again.load() is None
+    assert "unreadable" in caplog.text
+
+
+def test_a_crashed_chain_is_named(small, unfinished):
+    def crash():
+        while True:
+            for child in psutil.Process().children():
+                with suppress(psutil.Error):
+                    if "method=sample" in child.cmdline():
+                        return child.send_signal(signal.SIGKILL)
+            time.sleep(0.005)
+
+    threading.Thread(target=crash, daemon=True).start()
+    with pytest.raises(PysirenError, match="stopped by the signal 9"):
+        fit(small, "peak", compress=False)
+
+
+@contextmanager
+def no_file_larger_than(size):
+    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.getsignal(signal.SIGXFSZ)
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+
+
+def test_a_fit_that_cannot_be_saved_is_not_lost(small, reduced, tmp_path, monkeypatch, steps):
+    (tmp_path / "fit.nc").write_text("an older fit")
+    options = {"max_draws": 20, "chains": 2, "output": tmp_path / "fit.nc", "overwrite": True}
+    save = pysiren.Fit.save
+
+    def save_on_a_full_disk(*arguments):
+        with no_file_larger_than(10_000):
+            save(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(pysiren.Fit, "save", save_on_a_full_disk)
+        with pytest.raises(PysirenError, match=r"Cannot write .*fit.nc: File too large"):
+            fit(small, reduced("peak", "H0"), **options)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["an older fit"]
+    taken = steps.taken
+    fit(small, reduced("peak", "H0"), **options)
+    assert steps.taken == taken
+    assert pysiren.load_fit(tmp_path / "fit.nc").model.free == ["H0"]
+
+
+def test_a_full_scratch_disk_is_named(monkeypatch):
+    monkeypatch.setattr(processes.shutil, "disk_usage", lambda path: SimpleNamespace(free=0))
+    with pytest.raises(PysirenError, match=r"is full.*TMPDIR"), processes.workspace():
+        raise ValueError("a row of Stan's output is short")
+
+
+def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()  # unlike a read-only folder, this stops the superuser too
+    monkeypatch.setitem(os.environ, "PYSIREN_CACHE", str(tmp_path / "file" / "cache"))
+    with pytest.raises(PysirenError, match="Set PYSIREN_CACHE"):
+        build({"model.stan": "parameters { real x; }"})

@@ -1,0 +1,90 @@
+"""The report, in a real browser; and the demo, which ends with one."""
+
+import os
+import shutil
+from dataclasses import replace
+
+import miniature
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+import pysiren
+from pysiren.cli import main
+
+MARKUP = "<img src=x onerror=document.title='run'>&amp;$x^$"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := os.environ.get("CHROMIUM") or shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH, and CHROMIUM is not set")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="module")
+def page_file(small_fit, tmp_path_factory):
+    """Of one good fit, and one that has not converged and has markup wherever a user can put it."""
+    catalog, model, tree = small_fit.catalog, small_fit.model, small_fit.tree.copy()
+    names = np.array([f"{MARKUP}{i}" for i in range(12)], dtype=object)
+    events = catalog.events.assign_coords(event=names)
+    tree["catalog"] = replace(catalog, events=events, threshold=MARKUP).to_tree()
+    for group in ("events", "log_likelihood"):
+        tree[group] = tree[group].to_dataset().assign_coords(event=names)
+    sources = {name: f"{text}// </pre>{MARKUP}\n" for name, text in model.program.sources.items()}
+    stored = replace(model, name=MARKUP, program=replace(model.program, sources=sources))
+    tree.attrs = tree.attrs | {"problems": '["R-hat is high."]', "model": stored.to_json()}
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    with pytest.MonkeyPatch.context() as patch:
+        # The comment would otherwise have the program compiled again.
+        compiled = pysiren.engine.compiled.compile_model(model)
+        patch.setattr("pysiren.engine.evaluate.compile_model", lambda model: compiled)
+        pysiren.report({"good": small_fit, MARKUP: pysiren.Fit(tree)}, path)
+    return path
+
+
+@pytest.mark.parametrize("width", [1200, 380])
+def test_the_page_in_a_browser(browser, page_file, small_fit, width):
+    page = browser.new_page(viewport={"width": width, "height": 800})
+    requests, complaints = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.goto(page_file.as_uri())
+    assert (requests, complaints) == ([page_file.as_uri()], [])
+
+    good, bad = page.locator(".result").all()
+    assert f"H0 = {np.median(small_fit.draws('H0')):.1f}" in good.inner_text()
+    assert good.locator(".verdict").inner_text() == "Converged."
+    assert "NOT CONVERGED" in bad.inner_text()
+    assert bad.locator(".verdict").bounding_box()["y"] < 800
+
+    images = page.evaluate("[...document.images].map(i => i.naturalWidth > 0 && i.alt != '')")
+    assert images == [True] * (2 + 2 * 10)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.title() == f"pysiren: good, {MARKUP}"
+    bad.locator("a").click()
+    assert page.locator("h2:target").inner_text() == MARKUP
+    page.get_by_text("Every event").last.click()
+    assert page.get_by_role("rowheader", name=f"{MARKUP}11").is_visible()
+    assert MARKUP in page.locator("pre").last.text_content()
+
+
+def test_the_demo_ends_with_a_report_and_overwrites_nothing(tmp_path, monkeypatch, capsys):
+    miniature.shrink(monkeypatch.setattr, tmp_path)
+    command = ["demo", "-o", str(folder := tmp_path / "new folder")]
+    assert main(command) == 3
+    assert capsys.readouterr().out.endswith(f"{folder / 'report.html'}\n")
+    assert "the truth is 67.7" in (folder / "report.html").read_text()
+    written = {path.name: path.read_bytes() for path in folder.iterdir()}
+    assert written.keys() == {"catalog.nc", "fit.nc", "H0.png", "report.html"}
+    assert main(command) == 1
+    assert written == {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.study
+def test_the_whole_demo(tmp_path):
+    fit = pysiren.demo(tmp_path)
+    assert fit.converged
+    low, high = np.quantile(fit.draws("H0"), [0.005, 0.995])
+    assert low < 67.7 < high
