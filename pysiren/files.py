@@ -44,5 +44,8 @@ def atomic_output(path: PathLike, overwrite: bool = False) -> Iterator[Path]:
 
 def save_tree(tree: "xr.DataTree", path: PathLike, overwrite: bool) -> None:
     """Write netCDF by way of memory, because HDF5 does not recover from a full disk."""
-    with atomic_output(path, overwrite) as scratch:
+    import dask  # slow to import
+
+    # Beside a Dask client, xarray would ask its scheduler to lock a file that has no name.
+    with atomic_output(path, overwrite) as scratch, dask.config.set(scheduler="synchronous"):
         scratch.write_bytes(tree.to_netcdf(engine="h5netcdf"))

@@ -48,8 +48,10 @@ def shrink(patch, folder):
 
     @contextmanager
     def in_this_process(*_):
-        local = {"processes": False, "dashboard_address": None, "set_as_default": False}
-        with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", **local) as client:
+        local = {"processes": False, "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+        with Client(
+            n_workers=1, threads_per_worker=1, host="127.0.0.1", set_as_default=False, **local
+        ) as client:
             yield client, None
 
     def data(name, **options):

@@ -317,7 +317,7 @@ def test_thinned_injections_are_enough_and_unbiased_away_from_the_truth():
         < 0.7 * 300_000 * thinned.n_generated / broad.n_generated
     )
     assert plain.log_likelihood(thinned, "spin-transition", thinned.truths)[1] < 0.4
-    for change in ({}, {"H0": 150, "mu_chi": -0.4, "mu_g": 45}):
+    for change in ({}, {"H0": 150, "mu_chi": -0.15, "mu_g": 45}):
         weights = [
             plain.Likelihood.weights(
                 "spin-transition", c.truths | change, plain.Likelihood(c).injections
@@ -349,10 +349,9 @@ def test_simulated_selection_is_like_the_searches(gwtc3):
     for snr in (10, 8):
         events = [gwtc3.samples.isel(sample=slice(1000)).to_dataframe()]
         table = pysiren.simulate_injections("O1+O2+O3", snr, injections=30_000, seed=0)
-        catalog = pysiren.prepare(events, table)
+        catalog = pysiren.prepare(events, table, snr=snr, preselected=True)
         volumes.append(plain.sensitive_volume_time(catalog, "peak", POINTS["peak"]))
     real = plain.sensitive_volume_time(gwtc3, "peak", POINTS["peak"])
-    print(np.array(volumes) / real)
     assert volumes[0] < real < volumes[1]
 
 

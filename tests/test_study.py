@@ -112,12 +112,16 @@ def test_a_killed_worker_costs_only_time(study_file, tmp_path):
 
 
 SUBMIT = {
-    "slurm": ("sbatch", "scancel", 'bash "$1" >/dev/null 2>&1 &\necho "Submitted batch job $!"'),
+    "slurm": (
+        "sbatch",
+        "scancel",
+        'bash job.txt >worker.log 2>&1 &\necho "Submitted batch job $!"',
+    ),
     "htcondor": (
         "condor_submit",
         "condor_rm",
         r"""line=$(sed -n "s/^Arguments = \"-c '\(.*\)'\"$/\1/p" "${@: -1}")"""
-        '\nbash -c "$line" >/dev/null 2>&1 &\necho "1 job(s) submitted to cluster $!."',
+        '\nbash -c "$line" >worker.log 2>&1 &\necho "1 job(s) submitted to cluster $!."',
     ),
 }
 

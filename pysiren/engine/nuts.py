@@ -131,7 +131,7 @@ def run_nuts(
     method = fit.method_variables()
     statistics = {new: method[old][-draws:].T for old, new in _STATISTICS.items()}
     gradients = int(method["n_leapfrog__"].sum())
-    dynamics = np.array([_read_dynamics(path)[-draws:] for path in fit.diagnostic_files])
+    dynamics = np.array([_read_dynamics(path)[-draws:] for path in fit.diagnostic_files or []])
     positions, _, slopes_of_potential = np.split(dynamics, 3, axis=-1)
     stretch, bend = tuning.warp.stretch(positions)
     scores = -(slopes_of_potential + bend) / stretch

@@ -67,7 +67,7 @@ def density_curve(draws: Array) -> tuple[Array, Array]:
 
 def legend(ax: Axes, above: bool = False, **options: Any) -> None:
     """With every labelled line, including those whose label starts with an underscore."""
-    drawn = [*ax.lines, *ax.collections, *ax.patches, *ax.containers]
+    drawn: list[Any] = [*ax.lines, *ax.collections, *ax.patches, *ax.containers]
     named = [
         a for a in drawn if a.get_label() and not re.match(r"_(child|cont|nol)", a.get_label())
     ]

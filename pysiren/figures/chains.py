@@ -16,7 +16,7 @@ from pysiren.results.fits import Fit, as_fit
 
 _SHOWN = 4
 _RANK_DRAWS = 250
-_NO_TEXT = {"title": False, "xlabel": False}
+_NO_TEXT: Any = {"title": False, "xlabel": False}
 
 
 def trace(fit: Fit | PathLike, ax: Where = None, names: Sequence[str] | None = None) -> np.ndarray:
@@ -65,7 +65,7 @@ def energy(fit: Fit | PathLike, ax: Where = None) -> np.ndarray:
     layout = xr.Dataset({"Energy": (("column", "energy"), np.zeros((2, 2)))})
     layout = layout.assign_coords(column=["bfmi", "energy"], energy=kinds)
     collection = _collection(layout, "column", grid, {"color": ["energy"]})
-    hidden = dict.fromkeys(("title", "legend", "ylabel", "remove_axis"), False)
+    hidden: Any = dict.fromkeys(("title", "legend", "ylabel", "remove_axis"), False)
     arviz_plots.plot_energy(tree, plot_collection=collection, visuals=hidden)
     grid[0].set(xlabel="BFMI", ylabel="Chain", xlim=(0, 1.1 * max(grid[0].get_xlim()[1], 1)))
     grid[0].yaxis.get_major_locator().set_params(integer=True)

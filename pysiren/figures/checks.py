@@ -27,7 +27,8 @@ def predictive(fit: Fit | PathLike, ax: Where = None) -> np.ndarray:
         if np.isnan(values).any():
             axes.text(0.5, 0.5, "The catalog lacks these spins.", ha="center", color=canvas.GREY)
             continue
-        x = np.linspace(*np.quantile(values[np.array(picks)], [0, 0.998]), 150)
+        low, high = np.quantile(values[np.array(picks)], [0, 0.998])
+        x = np.linspace(low, high, 150)
         for number, (label, rows) in enumerate(zip(("Observed", "Predicted"), picks, strict=True)):
             below = np.mean(values[rows][..., None] <= x, axis=1)
             canvas.band(axes, x, below, label, **canvas.style(number))
@@ -44,7 +45,7 @@ def variance(fit: Fit | PathLike, ax: Where = None) -> Axes:
     show that it, and not the data, bounds the result."""
     ax, fit = canvas.panel(ax), as_fit(fit)
     name, guard = fit.model.headline, fit.model.guard
-    values = fit.tree["sample_stats"]["variance"].values.ravel()
+    values = fit.statistic("variance")
     dots = {"markersize": 3, "alpha": 0.3, "color": canvas.BLUE, "rasterized": True}
     ax.plot(fit.draws(name).ravel(), values, ".", **dots)  # type: ignore[arg-type]
     ax.axhline(1, color=canvas.GREY, linestyle=":", label="The LVK's limit in GWTC-4")

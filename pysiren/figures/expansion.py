@@ -28,11 +28,11 @@ def hubble(fits: Fits, ax: Where = None) -> Axes:
         text = fit_label(label, fit) + ("" if name == "H0" else f", {symbol(name)}")
         ax.plot(*canvas.density_curve(fit.draws(name)), label=text, **canvas.style(number))
 
-    sirens = {}
-    for _, fit, name in curves:
-        sirens |= {
-            siren.name: (siren, fit.model.parameters[name]) for siren in fit.model.bright_sirens
-        }
+    sirens = {
+        siren.name: (siren, fit.model.parameters[name])
+        for _, fit, name in curves
+        for siren in fit.model.bright_sirens
+    }
     for name, (siren, parameter) in sirens.items():
         curve = canvas.density_curve(siren.posterior(parameter))
         ax.plot(*curve, color="black", linewidth=1, label=f"{plain(name)} alone")
@@ -41,7 +41,7 @@ def hubble(fits: Fits, ax: Where = None) -> Axes:
     }
     for number, parameter in enumerate(priors.values()):
         x = parameter.distribution.ppf(np.linspace(0.001, 0.999, 200))
-        label = None if number else "Prior"
+        label = "" if number else "Prior"
         ax.plot(x, parameter.distribution.pdf(x), ":", color=canvas.GREY, label=label)
 
     top = 1.12 * ax.get_ylim()[1]
@@ -50,7 +50,7 @@ def hubble(fits: Fits, ax: Where = None) -> Axes:
     if "GW170817" not in sirens:
         mode, *errors = _GW170817
         ax.errorbar(mode, 0.95 * top, xerr=np.c_[errors], fmt="ko", markersize=4, label="GW170817")
-    for number, truth in enumerate({fit.truths.get("H0") for fit in fits.values()} - {None}):
+    for number, truth in enumerate({f.truths["H0"] for f in fits.values() if "H0" in f.truths}):
         ax.axvline(truth, label=None if number else "Truth", **canvas.TRUTH)
     ax.set(xlabel=axis_label("H0"), ylabel="Posterior density", ylim=(0, top))
     ax.margins(x=0)

@@ -25,16 +25,6 @@ def coverage_notes(likelihood: Likelihood, final: Exact) -> list[str]:
     return [warning] if warning else []
 
 
-def mode_notes(unsettled: str) -> list[str]:
-    """A warning if the chains disagreed about this parameter for a long time."""
-    if not unsettled:
-        return []
-    return [
-        f"The chains were slow to agree on {unsettled}, and those draws were dropped as warm-up. "
-        "The posterior may have a second mode that the rest visit too rarely: compare seeds."
-    ]
-
-
 def normalisation_notes(likelihood: Likelihood, final: Exact) -> list[str]:
     """A warning if the density does not integrate to 1 nearby, which makes R0 meaningless."""
     model = likelihood.model

@@ -16,7 +16,7 @@ from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError
 from pysiren.files import PathLike, check_output
 from pysiren.inference.checkpoints import checkpoint
-from pysiren.inference.checks import coverage_notes, mode_notes, normalisation_notes
+from pysiren.inference.checks import coverage_notes, normalisation_notes
 from pysiren.inference.groups import local_rate, run_groups
 from pysiren.inference.likelihood import Likelihood
 from pysiren.inference.sampler import Progress, Sampler
@@ -92,7 +92,7 @@ def _tree(likelihood: Likelihood, state: Progress, cmdstan_version: str) -> xr.D
     assert run is not None
     final = run.final
     unnormalised = normalisation_notes(likelihood, final)
-    notes = unnormalised + coverage_notes(likelihood, final) + mode_notes(state.unsettled)
+    notes = unnormalised + coverage_notes(likelihood, final)
     derived = {} if unnormalised else {"R0": local_rate(likelihood, final, state.rng)}
     derived |= dict(zip(model.program.derived, final.derived.T, strict=True))
     header = {

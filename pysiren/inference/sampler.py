@@ -48,7 +48,6 @@ class Progress:
     stage: Stage = PILOTS[0]
     subset: Samples | None = None  # None stands for all the samples
     run: Run | None = None
-    unsettled: str = ""  # a parameter on which discarded draws disagreed
     finished: bool = False
     gradients: int = 0
     seconds: float = 0
@@ -106,12 +105,12 @@ class Sampler:
         with self._bar("Sampling on" if earlier else "Sampling") as bar:
             if earlier:
                 count = min(more_draws(earlier.length, earlier.diagnostics), state.draws_left)
-                block, draw = replace(stage, warmup=0, draws=count), self._draw
+                block = replace(stage, warmup=0, draws=count)
+                draws = self._draw(self._write_data(known), known.tuning, block, bar)
             else:
                 self._choose_subset(known)
                 block = replace(stage, draws=min(stage.draws, state.draws_left))
-                draw = self._draw_after_trials
-            draws = draw(self._write_data(known), known.tuning, block, bar)
+                draws = self._draw_after_trials(self._write_data(known), known.tuning, block, bar)
             state.run = run = self._corrected(draws, earlier, bar)
         state.draws_left -= block.draws
         state.finished = not run.diagnostics.problems or state.draws_left < 2
@@ -120,8 +119,6 @@ class Sampler:
         # Starting again discards these draws, so it needs a budget that can replace them.
         better = revised(stage, run.diagnostics)
         if better and state.draws_left >= max(stage.draws, run.length):
-            if better.recipe == stage.recipe:
-                state.unsettled = run.diagnostics.worst_rhat[0]
             state.stage, state.run = better, None
             state.known = learn(self._soft, run.draws, known, state.rng)
         else:

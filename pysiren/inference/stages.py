@@ -10,15 +10,13 @@ from pysiren.inference.diagnostics import MAX_DIVERGENT, MAX_KHAT, MAX_RHAT, MIN
 
 # Below this, a better stand-in is cheaper than more draws.
 MIN_EFFICIENCY = 0.2
-MAX_RESTARTS = 5
+MAX_RESTARTS = 4
 # A step size is tried on this many draws a chain, and shortened at most this many times.
 TRIAL_DRAWS = 150
 MAX_TRIALS = 4
 # The scatter in ln L at which the last pilot's subset is large enough. A rougher one also slows
 # the chains and fattens the weights' tail, so the size rises as its square.
 PILOT_ERROR = 0.8
-# Chains this far apart are still warming up.
-UNSETTLED_RHAT = 1.2
 
 
 @dataclass(frozen=True)
@@ -64,14 +62,12 @@ def main_stage(pilot_error: float, guard_load: float, resolution: Resolution) ->
 
 
 def revised(stage: Stage, found: Diagnostics) -> Stage | None:
-    """The stage to start again with, if more draws of this one would not do."""
-    if stage.restarts == MAX_RESTARTS:
-        return None
+    """A stage with a better stand-in, if more draws of this one would not do."""
     # k-hat is noisy. While the weights are efficient and more draws are due anyway, it can wait.
     can_wait = len(found.problems) > 1 and found.efficiency >= 2 * MIN_EFFICIENCY
-    if found.efficiency >= MIN_EFFICIENCY and (found.khat < MAX_KHAT or can_wait):
-        unsettled = found.worst_rhat[1] > UNSETTLED_RHAT
-        return replace(stage, restarts=stage.restarts + 1) if unsettled else None
+    good_weights = found.efficiency >= MIN_EFFICIENCY and (found.khat < MAX_KHAT or can_wait)
+    if good_weights or stage.restarts == MAX_RESTARTS:
+        return None
     return replace(
         stage,
         recipe=replace(stage.recipe, size=1.5 * stage.recipe.size),

@@ -55,6 +55,7 @@ class Bridge:
     log_mixture: np.ndarray  # for the draws, then the proposal's points: ln(count × density)
 
 
+@np.errstate(all="ignore")  # ln Z is NaN if none of the points lies in the posterior
 def bridge(
     draws_target: np.ndarray,
     draws_proposal: np.ndarray,

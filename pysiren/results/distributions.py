@@ -63,7 +63,7 @@ def distribution(
 
     total, parts = sums(4096 if spinning and vectors else 512 if spinning else 128, spinning)
     with np.errstate(invalid="ignore"):
-        density = np.nan_to_num(total / np.trapezoid(total, nodes)[:, None])
+        density = np.nan_to_num(total / np.reshape(np.trapezoid(total, nodes), (-1, 1)))
         found = {"density": density}
         if split:
             # Membership depends on the spins, whose integral is noisier: it gives only the share.

@@ -26,11 +26,10 @@ def export(fit: Fit | PathLike, path: PathLike, overwrite: bool = False) -> None
     if suffix not in (".csv", ".h5", ".hdf5"):
         raise PysirenError(f"Cannot export to {path}. End it in .csv, or in .h5 for popsummary.")
     fit = as_fit(fit)
-    statistics = fit.tree.children["sample_stats"].to_dataset()
-    table = fit.points().assign(**{k: statistics[v].values.ravel() for k, v in _STATISTICS.items()})
+    table = fit.points().assign(**{ours: fit.statistic(name) for ours, name in _STATISTICS.items()})
     with atomic_output(path, overwrite) as scratch:
         if suffix == ".csv":
-            chain, draw = np.indices(statistics["variance"].shape).reshape(2, -1)
+            chain, draw = np.indices(fit.draws(fit.model.headline).shape).reshape(2, -1)
             table.assign(chain=chain, draw=draw, converged=fit.converged).to_csv(
                 scratch, index=False
             )

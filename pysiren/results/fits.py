@@ -83,11 +83,15 @@ class Fit:
         count = len(table) if count is None else min(count, len(table))
         return table.iloc[np.linspace(0, len(table) - 1, count).astype(int)]
 
+    def statistic(self, name: str) -> np.ndarray:
+        """A variable of `sample_stats`, chain after chain."""
+        return np.ravel(self.tree.children["sample_stats"].to_dataset()[name])
+
     @cached_property
     def event_log_likelihood(self) -> np.ndarray:
         """ln of each event's factor in the likelihood, by event, chain and draw."""
         if "log_likelihood" in self.tree:
-            return np.moveaxis(self.tree["log_likelihood"]["events"].values.astype(float), -1, 0)
+            return np.moveaxis(np.asarray(self.tree["log_likelihood/events"], dtype=float), -1, 0)
         with workspace() as space:  # the format does not require that group
             values = self.points()[list(self.model.parameters)].to_numpy()
             found = Likelihood(space, self.catalog, self.model)(values).event_log_likelihood

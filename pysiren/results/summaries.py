@@ -98,7 +98,7 @@ def concerns(fit: "Fit") -> list[str]:
 
 
 def _touched(fit: "Fit") -> float:
-    return float((fit.tree["sample_stats"]["guard_load"] > TOUCHED).mean())
+    return float(np.mean(fit.statistic("guard_load") > TOUCHED))
 
 
 def quantities(fit: "Fit") -> tuple[dict[str, np.ndarray], dict[str, float]]:

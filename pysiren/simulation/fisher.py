@@ -69,7 +69,7 @@ def fisher_samples(
             raise _outside(binary)
         x, spins, a = x[inside].T, spins[inside].T, a[inside].T
         m1, m2 = _masses(x)
-        chi_eff = effective_spin(*spins[2], m2 / m1)
+        chi_eff = effective_spin(spins[2, 0], spins[2, 1], m2 / m1)
         loudness = network.optimal_snr(m1, m2, chi_eff)
         loudness *= network.projection(np.array([*x[9:12], np.cos(x[8])]))
         rows = {"m1_det": m1, "m2_det": m2, "chi_eff": chi_eff, "loudness": loudness}
@@ -104,7 +104,8 @@ def jacobian(x: Array, network: Network) -> Array:
 def _signal(x: Array, network: Network) -> Array:
     band = np.any(list(network.noise.values()), axis=0) & (FREQUENCY > _LOWEST_FREQUENCY)
     f = FREQUENCY[band]
-    plus, cross = polarizations("IMRPhenomXPHM", f, *_masses(x), x[_SPINS], x[8], x[12])
+    m1, m2 = map(float, _masses(x))
+    plus, cross = polarizations("IMRPhenomXPHM", f, m1, m2, x[_SPINS], x[8], x[12])
     parts = []
     for site, noise in network.noise.items():
         f_plus, f_cross, delay = antenna(site, *x[9:12])

@@ -49,7 +49,9 @@ def make_plan(population: ModelLike | Plan, changes: Mapping[str, Any]) -> Plan:
         raise unknown("preset", name, PRESETS)
     else:
         base = Plan.checked({"model": population})
-    return Plan.checked(dict(base) | changes | {"truths": base.truths | changes.get("truths", {})})
+    return Plan.checked(
+        dict(base) | dict(changes) | {"truths": base.truths | changes.get("truths", {})}
+    )
 
 
 _TRUTH_KEYS = {"truths", "draw_truths"}

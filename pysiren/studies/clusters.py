@@ -12,6 +12,10 @@ from distributed import Client, LocalCluster
 from pysiren.engine.processes import usable_cores
 from pysiren.errors import PysirenError, unknown
 
+logger = logging.getLogger(__name__)
+
+# Dask otherwise spends a tenth of a core on watching itself.
+_QUIET = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
 _QUEUES = {"slurm": "SLURMCluster", "htcondor": "HTCondorCluster"}
 
 
@@ -31,7 +35,7 @@ def connected(
             if kind == "local":
                 cores = usable_cores(options.pop("cores", None) if cores is None else cores)
                 _refuse_others(kind, options.keys() - {"cores"})
-                stack.enter_context(dask.config.set({"distributed.worker.profile.enabled": False}))
+                stack.enter_context(dask.config.set(_QUIET))
                 cluster = stack.enter_context(_local(min(cores, jobs)))
                 cores //= min(cores, jobs)
             elif kind == "scheduler":
@@ -42,7 +46,9 @@ def connected(
             elif kind in _QUEUES:
                 cores, count = options.pop("cores", cores or 1), options.pop("jobs", 10)
                 cluster = stack.enter_context(_queue(kind, cores, options, folder))
-                cluster.scale(jobs=min(count, jobs))
+                # Adapting replaces the batch jobs that reach their time limit.
+                cluster.adapt(minimum_jobs=min(count, jobs), maximum_jobs=min(count, jobs))
+                logger.info("Waiting for batch jobs, whose logs go in %s.", folder / "logs")
             else:
                 raise unknown("kind of cluster", kind, ["local", "scheduler", *_QUEUES])
             client = stack.enter_context(Client(cluster, set_as_default=False))
@@ -73,7 +79,7 @@ def _queue(kind: str, cores: int, options: dict[str, Any], folder: Path) -> Any:
         "security": True,
         "shared_temp_directory": str(folder),
         "log_directory": str(folder / "logs"),
-        **({"disk": "10GB"} if kind == "htcondor" else {}),
+        **({"disk": "10GB"} if kind == "htcondor" else {"walltime": "08:00:00"}),
     }
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     settings: dict[str, Any] = defaults | options

@@ -36,7 +36,7 @@ def run_job(job: Job, cores: int) -> None:
             if job.path.exists():
                 result = load_fit(job.path)
             else:
-                options = {"seed": job.seed, "cores": cores, "progress": False} | job.settings
+                options = job.settings | {"seed": job.seed, "cores": cores, "progress": False}
                 result = fit(source.path, job.model, output=job.path, **options)
             with atomic_output(job.rows_path, overwrite=True) as scratch:
                 _rows(result, job.evidence, cores).to_csv(scratch, index=False)
@@ -50,9 +50,7 @@ def _turn_at(path: Path) -> FileLock:
 
 def _rows(result: Fit, with_evidence: bool, cores: int) -> pd.DataFrame:
     draws, truths = quantities(result)
-    statistics = result.tree["sample_stats"]
-    draws["ln L"] = statistics["total_log_likelihood"].values.ravel()
-    draws["V"] = statistics["variance"].values.ravel()
+    draws |= {"ln L": result.statistic("total_log_likelihood"), "V": result.statistic("variance")}
     model = result.model
     if truths.keys() >= set(model.free):
         point = [

@@ -49,7 +49,7 @@ class Study:
         return bool((self.table["status"] == "converged").all())
 
     def __str__(self) -> str:
-        hubble = self.table[self.table["parameter"].fillna("").str.startswith("H0")]
+        hubble = self.table[self.table["parameter"].astype(str).str.startswith("H0")]
         columns = [*LABELS, "status", "parameter", "q05", "median", "q95", "truth"]
         shown = hubble[columns].dropna(axis=1, how="all")
         counts = self.table.drop_duplicates(LABELS)["status"].value_counts()
