@@ -195,11 +195,17 @@ def _find_header(head: list[_Line]) -> _Header:
 
 
 def _numbered_header(head: list[_Line]) -> _Header:
-    for (number, line), separator in product(head, _SEPARATORS):
+    for (place, (start, line)), separator in product(enumerate(head), _SEPARATORS):
         cells = [cell for cell in _split(line, separator) if cell.strip()]
         if len(cells) > 1 and all(map(is_number, cells)):
-            return _Header(number - 1, separator, [str(i + 1) for i in range(len(cells))])
-    raise PysirenError("no row of two or more numbers.")
+            # A row with one bad cell must be refused, and not passed over as a title.
+            for number, above in reversed(head[:place]):
+                own = _split(above, separator)
+                if _COMMENT.match(above) or len(own) != len(cells) or not any(map(is_number, own)):
+                    break
+                start = number
+            return _Header(start - 1, separator, [str(i + 1) for i in range(len(cells))])
+    raise PysirenError("no row has two or more numbers and nothing else.")
 
 
 def _check_titles(lines: list[_Line], header: _Header) -> None:

@@ -45,7 +45,9 @@ def test_it_speaks_up_only_when_it_matters(tmp_path):
 def test_a_small_share_matters_if_it_moves_h0(gwtc3):
     h0 = np.linspace(40, 120, 50)
     assert coverage_warning(gwtc3, np.full(50, 0.02), h0) is None
-    assert "by about -0.8 σ" in coverage_warning(gwtc3, np.linspace(0, 0.04, 50), h0)
+    # A tilt of exp(−2.8 u) on a uniform u moves its mean by −0.72 standard deviations.
+    assert "by about -0.7 σ" in coverage_warning(gwtc3, np.linspace(0, 0.04, 50), h0)
+    assert coverage_warning(gwtc3, np.append(np.full(49, 0.01), 0.9), h0) is None
 
 
 def test_a_catalog_without_bounds_has_nothing_to_say():

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize
-from scipy.special import log_expit, logsumexp
+from scipy.special import log_expit, logsumexp, softmax
 from scipy.stats import qmc
 
 from pysiren.catalogs.catalog import Catalog
@@ -83,8 +83,7 @@ def coverage_warning(catalog: Catalog, shares: Array, h0: ArrayLike | None = Non
     share, shift = float(np.median(shares[known])), 0.0
     if h0 is not None and np.ptp(values := np.asarray(h0)[known]) > 0:
         log_weights = len(catalog.names) * np.log1p(-np.minimum(shares[known], 0.999))
-        # To first order, which a few dozen draws can measure.
-        shift = float(np.cov(log_weights, values)[0, 1] / values.std(ddof=1))
+        shift = float((softmax(log_weights) @ values - values.mean()) / values.std())
     if share < _LARGE_SHARE and abs(shift) < _LARGE_SHIFT:
         return None
     region = catalog.coverage

@@ -25,6 +25,7 @@ def leading(fit: Fit) -> list[str]:
     """The free parameters: the Hubble constants, then those most correlated with the first."""
     model = fit.model
     strength = fit.points()[model.free].corr()[model.headline].abs().fillna(0)
+    strength[strength.index.str.endswith("]")] -= 1  # a spline's knots mean little one by one
     return list(dict.fromkeys([*model.free_hubble, *strength.sort_values(ascending=False).index]))
 
 

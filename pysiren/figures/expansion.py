@@ -21,7 +21,7 @@ _CURVES = 100
 
 
 def hubble(fits: Fits, ax: Where = None) -> Axes:
-    """The posterior of each free Hubble constant, beside others' values and 68% errors."""
+    """The posterior of each free Hubble constant, beside other measurements with 68% errors."""
     ax, fits = canvas.panel(ax), labelled(fits)
     curves = [(label, fit, name) for label, fit in fits.items() for name in fit.model.free_hubble]
     for number, (label, fit, name) in enumerate(curves):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -52,7 +53,12 @@ class Model:
 
     def described(self) -> dict[str, str]:
         """Each parameter's prior or value, then the other choices that shape the posterior."""
-        return {name: str(parameter) for name, parameter in self.parameters.items()} | {
+        rows = {}
+        runs = groupby(self.parameters.values(), key=lambda p: (p.name.split("[")[0], str(p)))
+        for (_, text), run in runs:
+            first, *rest = (parameter.name for parameter in run)
+            rows[f"{first} to {rest[-1]}" if rest else first] = text
+        return rows | {
             "R0": f"uniform(0, {self.max_rate:g})" if self.max_rate else "1/R0",
             "features": ", ".join(f"{feature} ({h0})" for feature, h0 in self.hubble.items()),
             "guard": str(self.guard),

@@ -4,14 +4,16 @@ import base64
 import io
 import json
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
 
-from pysiren.engine.processes import workspace
+from pysiren.engine.processes import usable_cores, workspace
 from pysiren.errors import PysirenError
 from pysiren.figures.gallery import caption, draw
 from pysiren.files import PathLike, atomic_output, check_output
@@ -44,8 +46,8 @@ def report(
         raise PysirenError(f"A report holds at most {MAX_FITS} fits, not {len(fits)}.")
     measured = any(fit.model.free_hubble for fit in fits.values())
     with workspace(cores):
-        together = _images(["hubble", "expansion"] * measured, fits)
         sections = [_section(label, fit) for label, fit in fits.items()]
+        together = _images(["hubble", "expansion"] * measured, fits)
     pages = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -62,31 +64,39 @@ def report(
 
 
 def _section(label: str, fit: Fit) -> dict[str, Any]:
-    model, own = fit.model, {label: fit}
+    model = fit.model
     population = [n for n in _ABOUT_THE_POPULATION if n != "spins" or model.program.spin_columns]
+    images = _images([*_ABOUT_THE_SAMPLER, "influence", *population], {label: fit})
     return {
         "label": label,
         "fit": fit,
         "summary": fit.summary(),
         "results": {n: interval(fit.draws(n).ravel(), 0.9) for n in model.free_hubble},
         "concerns": concerns(fit),
-        "population": _images(population, own),
+        "population": [images[name] for name in population],
         "influence": influence(fit),
-        "influence_figure": _images(["influence"], own),
-        "sampler": _images(_ABOUT_THE_SAMPLER, own),
+        "influence_figure": images["influence"],
+        "sampler": [images[name] for name in _ABOUT_THE_SAMPLER],
         "priors": model.described(),
         "provenance": _provenance(fit),
     }
 
 
-def _images(names: Sequence[str], fits: Mapping[str, Fit]) -> list[Image]:
-    images = []
-    for name in names:
-        figure, file = draw(name, fits), io.BytesIO()
-        figure.savefig(file, dpi=_DPI, format="png", metadata={"Software": None})
-        png = base64.b64encode(file.getvalue()).decode()
-        images.append(Image(name, caption(name), png, round(96 * figure.get_figwidth())))
-    return images
+def _images(names: Sequence[str], fits: Mapping[str, Fit]) -> dict[str, Image]:
+    """Figures that wait for Stan should come last: the others are rendered meanwhile."""
+    with ThreadPoolExecutor(1) as renderer:
+        pending = {}
+        for name in names:
+            pending[name] = renderer.submit(_rendered, name, draw(name, fits))
+            if usable_cores(None) == 1:
+                pending[name].result()
+    return {name: image.result() for name, image in pending.items()}
+
+
+def _rendered(name: str, figure: Figure) -> Image:
+    figure.savefig(file := io.BytesIO(), dpi=_DPI, format="png", metadata={"Software": None})
+    png = base64.b64encode(file.getvalue()).decode()
+    return Image(name, caption(name), png, round(96 * figure.get_figwidth()))
 
 
 def _provenance(fit: Fit) -> dict[str, object]:

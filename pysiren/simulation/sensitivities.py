@@ -75,11 +75,11 @@ def _read_curve(path: PathLike) -> Array:
                 f"a noise curve has two columns, frequency and ASD or PSD, not {columns.shape[1]}."
             )
         # Strain noise is some 20 orders of magnitude below frequency, and its square 20 more.
-        strain, frequency = sorted((numeric_column(columns, c) for c in columns), key=np.median)
-        if not (np.all(frequency >= 0) and np.all(strain >= 0)):
-            raise PysirenError("a frequency or a noise value is missing or negative.")
+        strain, frequency = sorted((numeric_column(columns, c) for c in columns), key=np.nanmedian)
+        if not (np.all(frequency >= 0) and np.isfinite(frequency).all() and np.all(strain >= 0)):
+            raise PysirenError("a frequency or a noise value is missing, negative or not finite.")
         known = np.argsort(frequency)
-        known = known[strain[known] > 0]
+        known = known[(strain[known] > 0) & np.isfinite(strain[known])]
         if len(known) < 2 or not 1e-60 < strain[known].min() < 1e-15:
             raise PysirenError("the noise must be in strain per √Hz (about 1e-23), or its square.")
         psd = strain[known] ** (2 if strain[known].min() > 1e-35 else 1)
