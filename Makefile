@@ -8,7 +8,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/python tests/precompile.py
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 studies: .venv/installed-dev
 	$(BIN)/python tests/precompile.py

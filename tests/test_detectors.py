@@ -132,7 +132,7 @@ def test_the_users_noise_curves_give_the_same_snrs(o3_noise, tmp_path, form):
         ("10 0.5\n20 0.5", "strain per"),
         ("10 -1e-23\n20 1e-23", "negative"),
         ("0.001 1e-20\n0.1 1e-20", "no values between"),
-        ("f,asd\n#VALUE!,1e-21\n20,1e-23\n90,1e-23", "missing"),
+        ("f,asd\n#VALUE!,1e-21\n20,1e-23\n90,1e-23", "must hold numbers"),
         ("10 about\n20 1e-23\n90 1e-23", "must hold numbers"),
         ("frequency asd", "no row"),
     ],

@@ -35,11 +35,11 @@ def trace(fit: Fit | PathLike, ax: Where = None, names: Sequence[str] | None = N
 
 def rank(fit: Fit | PathLike, ax: Where = None, names: Sequence[str] | None = None) -> np.ndarray:
     """Each chain's ranks among all chains, thinned, as a departure from uniform. Chains that have
-    mixed stay mostly within the grey 99% envelope."""
+    mixed stay near zero."""
     fit = as_fit(fit)
     tree, names = _raw(fit, names)
     grid = canvas.panels(ax, 1, len(names), (1.5 + 2 * len(names), 2.9))[0]
-    # The envelope is that of independent draws.
+    # ArviZ judges them as independent draws.
     chains, length = (tree["posterior"].sizes[name] for name in ("chain", "draw"))
     effective = np.nan_to_num(fit.tree["diagnostics"]["ess_bulk"].loc[names].min() / chains)
     kept = int(np.clip(effective, 20, _RANK_DRAWS))

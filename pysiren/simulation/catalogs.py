@@ -40,7 +40,7 @@ def simulate(
     observing time. The `settings` are `events`, `seed`, `measurement`, `sensitivity`, `snr`,
     `samples`, `injections`, `injection_variance`, `injection_seed` and `draw_truths`.
     """
-    given = settings | {"truths": truths and dict(truths)}
+    given = settings | {"truths": dict(truths) if truths else None}
     plan = make_plan(population, {key: value for key, value in given.items() if value is not None})
     model, rate = pinned_model(plan)
     survey = Survey(networks(plan.sensitivity), plan.snr)
