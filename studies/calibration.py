@@ -104,6 +104,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    logging.basicConfig(format="%(message)s")
+    logging.getLogger("pysiren").addHandler(logging.StreamHandler())
     logging.getLogger("pysiren").setLevel(logging.INFO)
     main()

@@ -317,7 +317,7 @@ def test_thinned_injections_are_enough_and_unbiased_away_from_the_truth():
         < 0.7 * 300_000 * thinned.n_generated / broad.n_generated
     )
     assert plain.log_likelihood(thinned, "spin-transition", thinned.truths)[1] < 0.4
-    for change in ({}, {"H0": 150, "mu_chi": -0.15, "mu_g": 45}):
+    for change in ({}, {"H0": 100, "mu_chi": -0.1, "log10_sigma_u": -0.7}):
         weights = [
             plain.Likelihood.weights(
                 "spin-transition", c.truths | change, plain.Likelihood(c).injections

@@ -5,6 +5,7 @@ import shutil
 import sys
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import calibration
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from distributed import Client
 from scipy import stats
 
 import pysiren
@@ -83,29 +85,27 @@ def test_a_killed_worker_costs_only_time(study_file, tmp_path):
     killed = []
 
     def kill_one_while_it_samples():
-        while not killed and processes[1].is_running():
-            for child in processes[1].children():
-                try:
-                    if "method=sample" in child.cmdline():
-                        processes[1].kill()
-                        killed.append(child)
-                except psutil.Error:
-                    pass
+        while not killed and processes[0].poll() is None:
+            for worker in processes[1:]:
+                with suppress(psutil.Error):
+                    if not killed and any(
+                        "method=sample" in c.cmdline() for c in worker.children()
+                    ):
+                        worker.kill()
+                        killed.append(worker)
             time.sleep(0.01)
 
     try:
-        while (
-            not (tmp_path / "scheduler.json").exists()
-            or not (tmp_path / "scheduler.json").read_text()
-        ):
-            time.sleep(0.1)
-        address = pd.read_json("scheduler.json", typ="series")["address"]
+        with Client(scheduler_file="scheduler.json", set_as_default=False, timeout=300) as client:
+            client.wait_for_workers(2, timeout=300)
+            address = client.scheduler.address
         threading.Thread(target=kill_one_while_it_samples, daemon=True).start()
         found = pysiren.study(path, scheduler=address)
     finally:
         for process in processes:
-            process.kill()
-            process.wait()
+            with suppress(psutil.Error):
+                process.kill()
+                process.wait()
     assert killed
     assert found.failures.empty
     assert found.table.query("parameter == 'H0'")["seed"].tolist() == [1, 2, 3]
