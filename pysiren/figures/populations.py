@@ -17,7 +17,7 @@ from pysiren.models.model import Model
 from pysiren.results import distributions
 from pysiren.results.fits import Fit, Fits, labelled
 
-DRAWS = 120
+DRAWS = 80
 _DECADES = 5.5
 
 

@@ -14,7 +14,7 @@ from pysiren.models.model import Model
 from pysiren.spins import Array
 
 # Each weight leaves Stan as text, so a large catalog is thinned to about this many rows.
-_EVENT_ROWS, _MIN_PER_EVENT, _INJECTION_ROWS = 70_000, 200, 40_000
+_EVENT_ROWS, _MIN_PER_EVENT, _INJECTION_ROWS = 70_000, 200, 20_000
 
 
 @dataclass(frozen=True, eq=False)

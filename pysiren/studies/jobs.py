@@ -36,7 +36,11 @@ def run_job(job: Job, cores: int) -> None:
             if job.path.exists():
                 result = load_fit(job.path)
             else:
-                options = job.settings | {"seed": job.seed, "cores": cores, "progress": False}
+                options: dict[str, Any] = job.settings | {
+                    "seed": job.seed,
+                    "cores": cores,
+                    "progress": False,
+                }
                 result = fit(source.path, job.model, output=job.path, **options)
             with atomic_output(job.rows_path, overwrite=True) as scratch:
                 _rows(result, job.evidence, cores).to_csv(scratch, index=False)
