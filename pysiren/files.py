@@ -42,6 +42,22 @@ def atomic_output(path: PathLike, overwrite: bool = False) -> Iterator[Path]:
         raise PysirenError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
+@contextmanager
+def open_tree(path: PathLike, kind: str) -> Iterator["xr.DataTree"]:
+    """Open a stored `kind` of thing. Damage that shows in the block is blamed on the file."""
+    import xarray as xr  # slow to import
+
+    if not Path(path).is_file():
+        raise PysirenError(f"There is no {kind} file {path}.")
+    try:
+        with xr.open_datatree(path, engine="h5netcdf", phony_dims="access") as tree:
+            yield tree
+    except (OSError, KeyError, ValueError, RuntimeError) as error:
+        raise PysirenError(
+            f"{path} is not a pysiren {kind}, or is truncated or damaged ({error})."
+        ) from error
+
+
 def save_tree(tree: "xr.DataTree", path: PathLike, overwrite: bool) -> None:
     """Write netCDF by way of memory, because HDF5 does not recover from a full disk."""
     import dask  # slow to import

@@ -6,15 +6,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from pysiren.catalogs.columns import REQUIRED, SPINS, checked_columns
-from pysiren.errors import PysirenError, unknown
-from pysiren.files import PathLike, save_tree
+from pysiren.errors import PysirenError, blame, unknown
+from pysiren.files import PathLike, open_tree, save_tree
 
 FORMAT_VERSION = 1
 _KIND = "pysiren catalog"
@@ -191,17 +190,8 @@ class Catalog:
 
 def load_catalog(path: PathLike) -> Catalog:
     """Read a catalog written by `Catalog.save`."""
-    if not Path(path).is_file():
-        raise PysirenError(f"There is no catalog file {path}.")
-    try:
-        with xr.open_datatree(path, engine="h5netcdf", phony_dims="access") as tree:
-            return Catalog.from_tree(tree)
-    except PysirenError as error:
-        raise PysirenError(f"{path}: {error}") from None
-    except (OSError, KeyError, ValueError, RuntimeError) as error:
-        raise PysirenError(
-            f"{path} is not a pysiren catalog, or is truncated or damaged ({error})."
-        ) from error
+    with open_tree(path, "catalog") as tree, blame(path):
+        return Catalog.from_tree(tree)
 
 
 def as_catalog(catalog: Catalog | PathLike) -> Catalog:

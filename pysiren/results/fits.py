@@ -15,7 +15,7 @@ from pysiren.catalogs.catalog import Catalog
 from pysiren.cosmology import SHAPE_PARAMETERS, expansion_rate
 from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError, unknown
-from pysiren.files import PathLike, save_tree
+from pysiren.files import PathLike, open_tree, save_tree
 from pysiren.inference.likelihood import Likelihood
 from pysiren.models.model import Model
 from pysiren.results.predictions import Reweighted, reweight
@@ -131,22 +131,15 @@ Fits = Fit | PathLike | Iterable[Fit | PathLike] | Mapping[str, Fit | PathLike]
 
 def load_fit(path: PathLike) -> Fit:
     """Read a fit written by `Fit.save`."""
-    if not Path(path).is_file():
-        raise PysirenError(f"There is no fit file {path}.")
-    try:
-        with xr.open_datatree(path, engine="h5netcdf", phony_dims="access") as tree:
-            if str(tree.attrs.get("kind")) != KIND:
-                raise PysirenError(f"{path} is not a pysiren fit. Make one with `pysiren fit`.")
-            if tree.attrs["format_version"] > FORMAT_VERSION:
-                raise PysirenError(
-                    f"{path} has format {tree.attrs['format_version']}, but this pysiren reads "
-                    f"fits up to format {FORMAT_VERSION}. Upgrade pysiren."
-                )
-            return Fit(tree.load())
-    except (OSError, KeyError, ValueError, RuntimeError) as error:
-        raise PysirenError(
-            f"{path} is not a pysiren fit, or is truncated or damaged ({error})."
-        ) from error
+    with open_tree(path, "fit") as tree:
+        if str(tree.attrs.get("kind")) != KIND:
+            raise PysirenError(f"{path} is not a pysiren fit. Make one with `pysiren fit`.")
+        if tree.attrs["format_version"] > FORMAT_VERSION:
+            raise PysirenError(
+                f"{path} has format {tree.attrs['format_version']}, but this pysiren reads "
+                f"fits up to format {FORMAT_VERSION}. Upgrade pysiren."
+            )
+        return Fit(tree.load())
 
 
 def as_fit(fit: Fit | PathLike) -> Fit:

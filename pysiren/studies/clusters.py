@@ -26,7 +26,7 @@ def connected(
     """A client for the table [cluster], and the cores that each fit may use.
 
     A Dask scheduler runs whatever it is sent, so those that start here accept only temporary TLS
-    certificates of their own, and serve no dashboard.
+    certificates of their own, and keep their status pages on loopback.
     """
     options = dict(table)
     kind = str(options.pop("kind", "scheduler" if "address" in options else "local")).lower()
