@@ -52,7 +52,7 @@ ARRAYS = {
     "integrate_distance": "integrate_distance(xs, p[1], p[2], p[3], p[4], p[5])",
     "log1p_redshift": "log1p_redshift(p[2:], p[1], xs, ys)",
     "variable_values": "variable_values(p, i, xs, {0, 1}, {0, 0}, {1., 1.}, {3., 9.}, ys, ys)",
-    "warp": "warp(p, xs, {0.3}, {ys})",
+    "warp": "warp(p, xs, {0.3, -1.}, {ys[:6], ys[7:]}, {{0., 0.}, {-0.7, 0.}})",
     "group_sums": "group_sums(as_vector(p), x, i)",
 }
 SCALARS = {

@@ -8,11 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from pysiren.engine.inputs import SOFT
 from pysiren.engine.nuts import Draws
+from pysiren.engine.warp import Warp
 from pysiren.inference.compress import rake, select
 from pysiren.inference.correct import correct
 from pysiren.inference.diagnostics import diagnose
 from pysiren.inference.jackknife import PROBABILITIES, quantile_errors
+from pysiren.inference.stages import FEWEST_KEPT, main_stage, thinned
 from pysiren.results.bridge import Proposal, bridge
 
 seeds = st.integers(0, 2**32 - 1)
@@ -59,6 +62,46 @@ def test_raking_leaves_a_negligible_sample_alone():
     shares = rng.uniform(0, 0.1, (50, 20))
     shares[:, 0] = 1e-40 * (np.arange(50) == np.argmin(shares.sum(axis=1)))
     assert rake(shares, np.ones(20), 1e-4)[0] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("pivots", [[], [1], [0, 2], [0, 1, 2]])
+def test_a_warp_leaves_a_normal_posterior_uncorrelated_with_its_pivots(pivots):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(20_000, 3)) @ (np.eye(3) + np.tri(3)).T
+    scores = -(x - x.mean(axis=0)) @ np.linalg.inv(np.cov(x.T))
+    warp = Warp.fitted(x, scores, pivots)
+    positions = warp.positions(x)
+    assert warp.coordinates(positions) == pytest.approx(x, abs=1e-6)
+    others = np.setdiff1d(range(3), pivots)
+    assert np.all(np.abs(np.corrcoef(positions.T)[pivots][:, others]) < 1e-3)
+    # Stein's identity holds only for the true gradients.
+    gradients = warp.gradients(positions, scores)
+    assert positions.T @ gradients / len(x) == pytest.approx(-np.eye(3), abs=1e-3)
+    assert warp.scores(positions, gradients) == pytest.approx(scores)
+
+
+def test_a_warp_follows_a_wall_that_slides_with_its_pivot():
+    rng = np.random.default_rng(0)
+    pivot, height = rng.normal(size=2000), rng.gamma(3, size=2000)
+    push = 2 / height - 1
+    x, scores = np.c_[pivot, height - 4 * pivot], np.c_[4 * push - pivot, push]
+    assert Warp.fitted(x, scores, [0]).shear[1, 0] == pytest.approx(-4, abs=0.01)
+
+
+@given(st.integers(1, 5000), st.integers(1, 20_000), st.integers(1, 10**7), st.integers(20, 10**4))
+def test_thinning_keeps_enough_draws_of_any_budget(events, samples, injections, budget):
+    sizes = np.append(np.full(events, samples), injections)
+    stage = thinned(main_stage(0.5, 0, SOFT), sizes, 15, budget)
+    assert min(stage.draws, budget) // stage.thinning >= min(FEWEST_KEPT, budget)
+    assert stage.thinning == 1 or sizes.sum() > 40_000
+
+
+def test_thinned_draws_end_with_the_last():
+    numbers = np.arange(22).reshape(2, 11)
+    draws = Draws(numbers[..., None], -numbers[..., None], numbers, {"diverging": numbers}, 0)
+    kept = draws.thinned(4)
+    for each in (kept.coordinates[..., 0], kept.log_target, kept.statistics["diverging"]):
+        assert each.tolist() == [[2, 6, 10], [13, 17, 21]]
 
 
 def test_weights_turn_one_normal_into_another():

@@ -59,6 +59,17 @@ class Draws:
     def divergent(self) -> float:
         return float(self.statistics["diverging"].mean())
 
+    def thinned(self, stride: int) -> "Draws":
+        """Every `stride`-th draw, ending with the last."""
+        kept = np.s_[:, (self.log_target.shape[1] - 1) % stride :: stride]
+        return Draws(
+            self.coordinates[kept],
+            self.scores[kept],
+            self.log_target[kept],
+            {key: values[kept] for key, values in self.statistics.items()},
+            self.gradients,
+        )
+
     def followed_by(self, later: "Draws") -> "Draws":
         return Draws(
             np.hstack([self.coordinates, later.coordinates]),
@@ -133,8 +144,7 @@ def run_nuts(
     gradients = int(method["n_leapfrog__"].sum())
     dynamics = np.array([_read_dynamics(path)[-draws:] for path in fit.diagnostic_files or []])
     positions, _, slopes_of_potential = np.split(dynamics, 3, axis=-1)
-    stretch, bend = tuning.warp.stretch(positions)
-    scores = -(slopes_of_potential + bend) / stretch
+    scores = tuning.warp.scores(positions, -slopes_of_potential)
     return Draws(by_chain("coordinate"), scores, by_chain("log_target"), statistics, gradients)
 
 

@@ -8,6 +8,7 @@ from pysiren.engine.nuts import Draws, Tuning
 from pysiren.engine.warp import Warp
 from pysiren.inference.likelihood import Exact, Likelihood
 from pysiren.inference.start import merit
+from pysiren.models.model import Model
 
 _REGION_DRAWS = 600
 _WARP_DRAWS = 150
@@ -44,22 +45,28 @@ def learn(soft: Likelihood, draws: Draws, known: Knowledge, rng: np.random.Gener
     if good.sum() < 10:
         return Knowledge(known.region, known.tuning.after(draws))
 
-    warp = Warp.fitted(points[good]) if good.sum() >= _WARP_DRAWS else known.tuning.warp
     scores = draws.scores[:, ::thin].reshape(-1, dimensions)
-    covariance = metric(warp, points[good], scores[good])
+    tuning = _shaped(known.tuning, soft.model, points[good], scores[good])
     # Each chain goes on from its own last good draw, unless it has none.
     starts = [
         own[keep][-1] if keep.any() else rng.choice(points[good])
         for own, keep in zip(x, good.reshape(chains, -1), strict=True)
     ]
-    tuning = Tuning(np.array(starts), warp, covariance, draws.step_size)
+    tuning = replace(tuning, starts=np.array(starts), step_size=draws.step_size)
     return Knowledge(found[good], tuning, _subset_error(found, draws.log_target[:, ::thin]))
 
 
-def retuned(tuning: Tuning, draws: Draws) -> Tuning:
-    """To go on from where `draws` ended, with a metric from all of them."""
+def retuned(tuning: Tuning, model: Model, draws: Draws) -> Tuning:
+    """To go on from where `draws` ended, with a warp and a metric from all of them."""
     points, scores = (np.concatenate(each) for each in (draws.coordinates, draws.scores))
-    return replace(tuning.after(draws), covariance=metric(tuning.warp, points, scores))
+    return _shaped(tuning.after(draws), model, points, scores)
+
+
+def _shaped(tuning: Tuning, model: Model, points: np.ndarray, scores: np.ndarray) -> Tuning:
+    warp = tuning.warp
+    if len(points) >= _WARP_DRAWS:
+        warp = Warp.fitted(points, scores, [model.free.index(name) for name in model.free_hubble])
+    return replace(tuning, warp=warp, covariance=metric(warp, points, scores))
 
 
 def metric(warp: Warp, coordinates: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -69,8 +76,7 @@ def metric(warp: Warp, coordinates: np.ndarray, scores: np.ndarray) -> np.ndarra
     the steps across stiff walls, which the draws alone do not show.
     """
     positions = warp.positions(coordinates)
-    stretch, bend = warp.stretch(positions)
-    gradients = scores * stretch + bend
+    gradients = warp.gradients(positions, scores)
     scale = np.sqrt((positions.std(axis=0) + 1e-3) / (gradients.std(axis=0) + 1e-3))
     spread, stiffness = _covariance(positions / scale), _covariance(gradients * scale)
     root, inverse_root = _power(stiffness, 0.5), _power(stiffness, -0.5)

@@ -36,7 +36,7 @@ class Checkpoint:
     def save(self, state: object) -> None:
         if self.path is None:
             return
-        scratch = self.path.with_suffix(".new")
+        scratch = self.path.with_suffix(".new")  # so that what a kill leaves is deleted with it
         try:
             scratch.write_bytes(pickle.dumps(state))
             scratch.replace(self.path)

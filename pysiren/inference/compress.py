@@ -15,14 +15,16 @@ MIN_ALLOWANCE = 2.0
 # A subset is chosen among at most this many rows, since weighing each of millions would cost more
 # than the fit. Its sums are still matched to those of all rows.
 CANDIDATES_PER_EVENT = 1500
-MIN_CANDIDATE_INJECTIONS = 150_000
+CANDIDATE_INJECTIONS = 150_000
+# Beyond this many events the posterior narrows, and calibration does more with fewer samples.
+FEW_EVENTS = 70
 
 
 @dataclass(frozen=True)
 class Recipe:
     """How to make one subset."""
 
-    size: float  # 1 keeps 80 samples an event, and 43 injections for each event
+    size: float  # 1 keeps 80 samples an event and 43 injections for each, up to FEW_EVENTS
     guides: int  # every sample's weight is read at this many points, to decide which to keep
     matched: int  # the subset's sums are made to match the full ones at this many points
     allowance: float  # the sampler stops where the subset is this many times noisier than usual
@@ -32,7 +34,14 @@ class Recipe:
 
     def counts(self, events: int) -> list[int]:
         """How many samples to keep for each event, and then how many injections."""
-        return [round(80 * self.size)] * events + [round(max(43 * events, 1500) * self.size)]
+        each = 80 * _sparseness(events) ** 0.5
+        injections = np.clip(43 * events, 1500, 43 * FEW_EVENTS)
+        return [round(each * self.size)] * events + [round(injections * self.size)]
+
+    def ridges(self, events: int) -> list[float]:
+        """By group. The events' errors add in ln L, and the injections' counts once for each."""
+        share = _sparseness(events)
+        return [self.ridge * share] * events + [self.ridge * share**2]
 
 
 class Compressor:
@@ -46,8 +55,9 @@ class Compressor:
         """Rows drawn evenly from each group, and the share of each group that they are."""
         everything = self.likelihood.samples
         sizes = np.diff(everything.starts)
-        limits = np.full(len(sizes), CANDIDATES_PER_EVENT)
-        limits[-1] = max(limits[:-1].sum(), MIN_CANDIDATE_INJECTIONS)
+        events = len(sizes) - 1
+        each = round(CANDIDATES_PER_EVENT * _sparseness(events) ** 0.5)
+        limits = np.append(np.full(events, each), CANDIDATE_INJECTIONS)
         return everything.take(even_rows(everything, limits)), np.minimum(limits / sizes, 1)
 
     @cached_property
@@ -59,7 +69,7 @@ class Compressor:
         or None, if that would be most of the samples."""
         everything = self.likelihood.samples
         sizes = np.diff(everything.starts)
-        counts = recipe.counts(len(sizes) - 1)
+        counts, ridges = recipe.counts(len(sizes) - 1), recipe.ridges(len(sizes) - 1)
         if np.minimum(sizes, counts).sum() > 0.7 * len(everything):
             return None
         powers = self.likelihood.powers
@@ -89,8 +99,8 @@ class Compressor:
         for group, kept in enumerate(map(slice, subset.starts[:-1], subset.starts[1:])):
             if recipe.matched and counts[group] < sizes[group]:
                 squares = weights[:, kept] ** 2 / region.squares[:, [group]]
-                for_sums[kept] = rake(shares[:, kept], multiplicity[kept], recipe.ridge)
-                for_squares[kept] = rake(squares, multiplicity[kept], recipe.ridge)
+                for_sums[kept] = rake(shares[:, kept], multiplicity[kept], ridges[group])
+                for_squares[kept] = rake(squares, multiplicity[kept], ridges[group])
 
         # The variance of a sum that is drawn with these chances (Horvitz & Thompson 1952).
         noise = multiplicity * (multiplicity - 1)
@@ -158,6 +168,10 @@ def rake(shares: np.ndarray, multiplicity: np.ndarray, ridge: float) -> np.ndarr
             step /= 2
         dual -= step
     return multiplicity * np.exp(features @ dual)
+
+
+def _sparseness(events: int) -> float:
+    return min(FEW_EVENTS / events, 1)
 
 
 def _most_varied(points: np.ndarray, count: int) -> np.ndarray:

@@ -16,8 +16,7 @@ class Correction:
 
     @property
     def efficiency(self) -> float:
-        """The effective number of draws, as a share of all."""
-        return 1 / (self.weights.size * np.sum(self.weights**2))
+        return efficiency(self.weights)
 
     @property
     def chain_imbalance(self) -> float:
@@ -32,6 +31,11 @@ class Correction:
             steps = (rng.random() + np.arange(length)) / length * total[-1]
             picks.append(np.searchsorted(total, steps))
         return np.array(picks)
+
+
+def efficiency(weights: np.ndarray) -> float:
+    """The effective number of draws, as a share of all, for weights that sum to 1."""
+    return 1 / (weights.size * np.sum(weights**2))
 
 
 def correct(log_ratio: np.ndarray) -> Correction:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from pysiren.engine.inputs import SOFT, Resolution
+from pysiren.inference.correct import efficiency
 from pysiren.inference.likelihood import Exact, Likelihood
 
 SHARPEST = SOFT.sharpened(8)
@@ -30,6 +31,4 @@ def sharp_enough(exact: Likelihood, resolution: Resolution, region: Exact) -> Re
 
 
 def _efficiency(log_ratio: np.ndarray) -> float:
-    if not np.isfinite(log_ratio).any():
-        return 0
-    return 1 / (len(log_ratio) * np.sum(softmax(log_ratio) ** 2))
+    return efficiency(softmax(log_ratio)) if np.isfinite(log_ratio).any() else 0

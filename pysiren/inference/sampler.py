@@ -26,6 +26,7 @@ from pysiren.inference.stages import (
     more_draws,
     next_step_size,
     revised,
+    thinned,
 )
 from pysiren.inference.start import find_starts
 
@@ -98,33 +99,36 @@ class Sampler:
                 "a simpler model or a looser guard."
             )
         state.stage = main_stage(known.subset_error, np.quantile(loads, 0.1), resolution)
+        if state.compress:
+            sizes, steps = np.diff(self._exact.samples.starts), draws.statistics["n_steps"].mean()
+            state.stage = thinned(state.stage, sizes, steps, state.draws_left)
 
     def _block(self, known: Knowledge) -> None:
         """Draw on one subset, and then decide whether to stop, go on or start again."""
         state, stage, earlier = self._state, self._state.stage, self._state.run
         with self._bar("Sampling on" if earlier else "Sampling") as bar:
             if earlier:
-                count = min(more_draws(earlier.length, earlier.diagnostics), state.draws_left)
-                block = replace(stage, warmup=0, draws=count)
+                count = stage.thinning * more_draws(earlier.length, earlier.diagnostics)
+                block = replace(stage, warmup=0, draws=min(count, state.draws_left))
                 draws = self._draw(self._write_data(known), known.tuning, block, bar)
             else:
                 self._choose_subset(known)
                 block = replace(stage, draws=min(stage.draws, state.draws_left))
                 draws = self._draw_after_trials(self._write_data(known), known.tuning, block, bar)
-            state.run = run = self._corrected(draws, earlier, bar)
+            state.run = run = self._corrected(draws.thinned(stage.thinning), earlier, bar)
         state.draws_left -= block.draws
         state.finished = not run.diagnostics.problems or state.draws_left < 2
         if state.finished:
             return
         # Starting again discards these draws, so it needs a budget that can replace them.
         better = revised(stage, run.diagnostics)
-        if better and state.draws_left >= max(stage.draws, run.length):
+        if better and state.draws_left >= max(stage.draws, stage.thinning * run.length):
             state.stage, state.run = better, None
             state.known = learn(self._soft, run.draws, known, state.rng)
         else:
             step_size = next_step_size(draws.step_size, draws.divergent)
-            tuning = replace(retuned(known.tuning, run.draws), step_size=step_size)
-            state.known = replace(known, tuning=tuning)
+            tuning = retuned(known.tuning, self._exact.model, run.draws)
+            state.known = replace(known, tuning=replace(tuning, step_size=step_size))
 
     @property
     def _soft(self) -> Likelihood:

@@ -17,6 +17,9 @@ MAX_TRIALS = 4
 # The scatter in ln L at which the last pilot's subset is large enough. A rougher one also slows
 # the chains and fattens the weights' tail, so the size rises as its square.
 PILOT_ERROR = 0.8
+# Each chain's first block has this many draws, and keeps at least the second number if it thins.
+FIRST_DRAWS, FEWEST_KEPT = 500, 300
+MAX_THINNING = 8
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Stage:
     max_depth: int = 5
     resolution: Resolution = SOFT
     guard_load: float = 0  # the least that the posterior can put on the guard
+    thinning: int = 1  # one draw in this many is corrected and kept
     restarts: int = 0
 
     def depth(self, step_size: float) -> int:
@@ -58,7 +62,18 @@ def main_stage(pilot_error: float, guard_load: float, resolution: Resolution) ->
     """The first stage whose draws count, sized by how far the last pilot's subset was out."""
     size = float(np.clip(PILOTS[-1].recipe.size * (pilot_error / PILOT_ERROR) ** 2, 0.6, 2))
     recipe = Recipe(size, guides=40, matched=500, allowance=3)
-    return Stage(recipe, 40, 500, max_depth=8, resolution=resolution, guard_load=guard_load)
+    return Stage(recipe, 40, FIRST_DRAWS, max_depth=8, resolution=resolution, guard_load=guard_load)
+
+
+def thinned(stage: Stage, sizes: np.ndarray, steps: float, budget: int) -> Stage:
+    """Where correcting a draw, on groups of these `sizes`, costs more than making it with `steps`
+    gradients, it pays to correct fewer that are less alike."""
+    subset = np.minimum(sizes, stage.recipe.counts(len(sizes) - 1)).sum()
+    # A gradient costs two evaluations, and the tables as much as a thousand rows.
+    cost_ratio = sizes.sum() / (2 * steps * (subset + 1000))
+    thinning = max(min(int(np.sqrt(3 * cost_ratio)), MAX_THINNING, budget // FEWEST_KEPT), 1)
+    kept = max(int(FIRST_DRAWS / np.sqrt(thinning)), FEWEST_KEPT)
+    return replace(stage, draws=kept * thinning, thinning=thinning)
 
 
 def revised(stage: Stage, found: Diagnostics) -> Stage | None:

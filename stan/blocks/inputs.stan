@@ -48,6 +48,7 @@ data {
   array[n_knots] real warp_knots;
   array[n_free] real warp_origin;
   array[n_free, n_knots + 1] real warp_slopes;
+  array[n_free, n_free] real warp_shear;
 
   // The rest of the sampler's target. A zero turns a term off.
   array[E + 1] real samples_drawn;

@@ -39,10 +39,11 @@ array[] real variable_values(array[] real coordinate, array[] int source, array[
 
 /**
  * Coordinates from the sampler's positions, and last the log of the Jacobian. Each is a rising
- * curve from its `origin`, whose slope changes smoothly at each of the `knots`.
+ * curve from its `origin`, whose slope changes smoothly at each of the `knots`. Then coordinate i
+ * moves by shear[i, j] times coordinate j, where j is one that does not itself move.
  */
 array[] real warp(array[] real position, array[] real knots, array[] real origin,
-                  array[,] real slopes) {
+                  array[,] real slopes, array[,] real shear) {
   int n = size(position);
   array[n + 1] real result = rep_array(0.0, n + 1);
   for (i in 1:n) {
@@ -56,6 +57,13 @@ array[] real warp(array[] real position, array[] real knots, array[] real origin
       }
     }
     result[n + 1] += log(slope);
+  }
+  for (i in 1:n) {
+    for (j in 1:n) {
+      if (shear[i, j] != 0) {
+        result[i] += shear[i, j] * result[j];
+      }
+    }
   }
   return result;
 }

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.differentiate import derivative
+from scipy.differentiate import jacobian
 from stan_harness import call
 
 from pysiren.engine.warp import KNOTS, Warp
@@ -33,8 +33,10 @@ def test_variables_are_fixed_free_or_tied():
 
 @pytest.mark.parametrize("position", [-4, -0.7, 0.1, 3])
 def test_warp_and_its_jacobian(position):
-    warp = Warp(np.array([0.3]), np.array([[1, 0.2, 0.2, 3, 0.5, 2]]))
-    coordinate, log_jacobian = call("warp", position, KNOTS, warp.slopes[0], size=2)
-    assert warp.positions(np.array([coordinate])) == pytest.approx(position, abs=1e-7)
-    slope = derivative(lambda x: warp.coordinates(x[..., None])[..., 0], float(position)).df
-    assert log_jacobian == pytest.approx(np.log(slope), abs=1e-6)
+    slopes = np.array([[1, 0.2, 0.2, 3, 0.5, 2], [2, 2, 1, 1, 0.3, 0.3]])
+    warp = Warp(np.array([0.3, -1]), slopes, shear=np.array([[0, 0], [-0.7, 0]]))
+    positions = np.array([position, 0.4])
+    *coordinates, log_jacobian = call("warp", positions, KNOTS, slopes.ravel(), size=3)
+    assert warp.positions(np.array(coordinates)) == pytest.approx(positions, abs=1e-7)
+    matrix = jacobian(lambda x: warp.coordinates(x.T).T, positions).df
+    assert log_jacobian == pytest.approx(np.log(np.linalg.det(matrix)), abs=1e-6)
