@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,12 +61,12 @@ def simulate(
             found, generated = source.injections(effective, injection_rng)
         else:
             found, generated = survey.found_binaries(plan.injections, injection_rng)
-        measured = pd.concat(
-            measure(binary, survey.networks[int(binary["network"])], samples, rng)
-            for (_, binary), rng in zip(
-                binaries.iterrows(), noise_rng.spawn(plan.events), strict=True
-            )
-        )
+        pairs = zip(binaries.iterrows(), noise_rng.spawn(plan.events), strict=True)
+        tasks = [
+            partial(measure, binary, survey.networks[int(binary["network"])], samples, rng)
+            for (_, binary), rng in pairs
+        ]
+        measured = pd.concat(space.run(tasks))
     return Catalog(
         events=_event_table(binaries, samples),
         samples=catalog_columns(measured, "sample"),

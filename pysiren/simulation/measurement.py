@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.integrate import cumulative_trapezoid
-from scipy.special import softmax
-from scipy.stats import truncnorm
+from scipy.special import ndtr, ndtri, softmax
 
 from pysiren import spin_draws
 from pysiren.simulation.detectors import Network, chirp_mass
@@ -32,8 +31,9 @@ class Reading(NamedTuple):
 
     def draw(self, low: float, high: float, count: int, rng: np.random.Generator) -> Array:
         """True values under a flat prior on [low, high]."""
-        bounds = (np.array([low, high]) - self.value) / self.width
-        return truncnorm.rvs(*bounds, self.value, self.width, size=count, random_state=rng)
+        # Many times faster than scipy.stats.truncnorm, whose far tails are never needed here.
+        ends = ndtr((np.array([low, high]) - self.value) / self.width)
+        return self.value + self.width * ndtri(rng.uniform(*ends, count))
 
 
 @dataclass(frozen=True)
