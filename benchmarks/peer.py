@@ -24,7 +24,7 @@ DEFAULT_GRID = (1000, 500)  # gwpopulation's own default
 def seconds_per_gradient(
     catalog: pysiren.Catalog,
     point: Mapping[str, float] = POINTS[MODEL],
-    repeats: int = 20,
+    repeats: int = 10,
     double_precision: bool = True,
     grid: tuple[int, int] = DEFAULT_GRID,
 ) -> float:
@@ -52,7 +52,7 @@ def seconds_per_gradient(
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("catalog")
-    parser.add_argument("--repeats", type=int, default=20)
+    parser.add_argument("--repeats", type=int, default=10)
     parser.add_argument("--single-precision", action="store_true")
     args = parser.parse_args()
     seconds = seconds_per_gradient(

@@ -7,18 +7,14 @@ The inputs, up to 4 GB, are written to a temporary folder first and are not part
 """
 
 import argparse
-import multiprocessing
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import h5py
 import numpy as np
 import orjson
 import pandas as pd
+from timing import timed
 
 SAMPLES = 20_000
 PRIOR = "UniformSourceFrame(minimum=10, maximum=10000, cosmology='Planck15_LAL')"
@@ -79,25 +75,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         events = [Path(folder, f"event-{i}.{SUFFIXES[args.format]}") for i in range(args.events)]
         injections = Path(folder, "injections.dat" if args.format == "text" else "injections.h5")
-        # In a process of its own, so that its memory is not counted as the command's.
-        with multiprocessing.Pool(1) as pool:
-            pool.apply(write_inputs, (events, injections, args.injections))
+        write_inputs(events, injections, args.injections)
         size = sum(path.stat().st_size for path in (*events, injections))
         options = "--distance-prior source-frame --far 1 --preselected"
         options += " --n-generated 1e9 --observing-time 3"
-        command = [sys.executable, "-m", "pysiren", "prepare", *events, *options.split()]
-        command += ["--injections", injections, "-o", Path(folder, "catalog.nc")]
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - start
-    if status:
-        sys.exit("pysiren prepare failed.")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        output = Path(folder, "catalog.nc")
+        cost = timed("prepare", *events, *options.split(), "--injections", injections, "-o", output)
     print(
         f"{args.events} events × {SAMPLES:,} samples, {args.injections:,} injections, "
-        f"{size / 1e9:.1f} GB of {args.format}: {wall:.1f} s wall, "
-        f"{usage.ru_utime + usage.ru_stime:.1f} s CPU, {peak / 1e9:.2f} GB peak memory"
+        f"{size / 1e9:.1f} GB of {args.format}: {cost}"
     )
 
 

@@ -4,17 +4,14 @@ Compile times are left out on both sides. Run nothing else meanwhile.
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 from peer import MODEL, POINTS, seconds_per_gradient
 from scipy.special import ndtri
+from timing import outcome, timed_fit
 
 import pysiren
 from pysiren.engine.inputs import SOFT, sampling_data, write_data
@@ -22,6 +19,9 @@ from pysiren.engine.nuts import Tuning, run_nuts
 from pysiren.engine.processes import workspace
 from pysiren.engine.warp import Warp
 from pysiren.inference.likelihood import Likelihood
+
+# No fit takes a gradient over all of a large catalog, and timing it would take minutes.
+MAX_STAN_SAMPLES = 300_000
 
 
 def stan_seconds_per_gradient(catalog: pysiren.Catalog) -> float:
@@ -44,41 +44,24 @@ def stan_seconds_per_gradient(catalog: pysiren.Catalog) -> float:
     return seconds / gradients
 
 
-def timed_fit(catalog: str, model: str, seed: int, output: Path) -> tuple[float, float]:
-    """The command's wall time, and the peak of the memory of all its processes together, in GB."""
-    arguments = ["fit", catalog, "--model", model, "--seed", str(seed), "-o", output, "--overwrite"]
-    began, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, "-m", "pysiren", *arguments], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(each.memory_info().rss for each in family))
-        time.sleep(0.2)
-    return time.perf_counter() - began, peak / 1e9
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("catalog")
+    parser.add_argument("catalog", type=Path)
     parser.add_argument("--seeds", type=int, nargs="*", default=[1, 2, 3, 4, 5])
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the fits")
     args = parser.parse_args()
     catalog = pysiren.load_catalog(args.catalog)
 
-    ours, theirs = stan_seconds_per_gradient(catalog), seconds_per_gradient(catalog)
-    print(f"gwpopulation + JAX: {1000 * theirs:.0f} ms a gradient, on all cores")
-    print(f"Stan: {1000 * ours:.1f} ms a gradient, on one core: {theirs / ours:.1f} times faster")
+    theirs = seconds_per_gradient(catalog)
+    print(f"gwpopulation + JAX: {1000 * theirs:.0f} ms a gradient, on all cores", flush=True)
+    if catalog.samples.sizes["sample"] <= MAX_STAN_SAMPLES:
+        ours = stan_seconds_per_gradient(catalog)
+        print(f"Stan: {1000 * ours:.1f} ms a gradient, on one core: {theirs / ours:.1f}× faster")
     with tempfile.TemporaryDirectory() as scratch:
         for seed in args.seeds:
-            output = (args.keep or Path(scratch)) / f"{MODEL}-{seed}.nc"
-            seconds, memory = timed_fit(args.catalog, MODEL, seed, output)
-            fit = pysiren.load_fit(output)
-            print(
-                f"seed {seed}: {seconds:.0f} s = {seconds / theirs:.0f} of their gradients, "
-                f"{memory:.2f} GB, H0 {np.quantile(fit.draws('H0'), [0.05, 0.5, 0.95]).round(1)}, "
-                f"{'converged' if fit.converged else 'NOT CONVERGED'}",
-                flush=True,
-            )
+            cost, fit = timed_fit(args.catalog, MODEL, seed, args.keep or Path(scratch))
+            gradients = f"the time of {cost.seconds / theirs:.0f} of their gradients"
+            print(f"seed {seed}: {cost}, {gradients}; {outcome(fit)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Writing outputs so that nothing is overwritten unasked or left half-written."""
+"""Where files go, and writing them so that nothing is overwritten unasked or half-written."""
 
 import os
 import tempfile
@@ -7,12 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import platformdirs
+
 from pysiren.errors import PysirenError
 
 if TYPE_CHECKING:
     import xarray as xr
 
 PathLike = str | os.PathLike[str]
+
+
+def cache_dir() -> Path:
+    """Where CmdStan, compiled models, downloads and stopped fits are kept."""
+    return Path(os.environ.get("PYSIREN_CACHE") or platformdirs.user_cache_dir("pysiren")).resolve()
 
 
 def check_output(path: PathLike, overwrite: bool = False) -> Path:

@@ -16,9 +16,8 @@ from pysiren.catalogs.assembly import MIN_MASS, Candidate, assemble
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.preparation import PerEvent, event_options, excluded
 from pysiren.catalogs.recipe_files import gwtc3_events, recipes, records
-from pysiren.engine.toolchain import cache_dir
 from pysiren.errors import PysirenError, unknown
-from pysiren.files import PathLike
+from pysiren.files import PathLike, cache_dir
 from pysiren.readers.events import read_event
 from pysiren.readers.injections import read_injections
 from pysiren.readers.thresholds import Threshold

@@ -13,9 +13,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from pysiren.engine.processes import stopping_children
-from pysiren.engine.toolchain import Toolchain, cache_dir, candidates, install
+from pysiren.engine.toolchain import Toolchain, candidates, install
 from pysiren.errors import PysirenError
-from pysiren.files import atomic_output
+from pysiren.files import atomic_output, cache_dir
 
 logger = logging.getLogger(__name__)
 

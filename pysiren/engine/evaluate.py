@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -58,6 +59,8 @@ class Evaluator:
             write_data(space.new_path(".json"), evaluation_data(model, chunk, resolution, weights))
             for chunk in self._chunks
         ]
+        for file in self._files:  # gigabytes, for a large catalog
+            weakref.finalize(self, file.unlink, missing_ok=True)
 
     def __call__(
         self, values: np.ndarray, advance: Callable[[float], object] = lambda share: None

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import platform
 import shlex
 import shutil
@@ -13,21 +12,16 @@ from pathlib import Path
 
 import cmdstanpy
 import numpy as np
-import platformdirs
 from filelock import FileLock
 
 from pysiren.errors import PysirenError
+from pysiren.files import cache_dir
 
 logger = logging.getLogger(__name__)
 
 PINNED_VERSION = "2.39.0"
 # Older compilers do not say which line loses the fast memory layout, and cmdstanpy refuses them.
 OLDEST_VERSION = (2, 37)
-
-
-def cache_dir() -> Path:
-    """Where CmdStan and compiled models are kept."""
-    return Path(os.environ.get("PYSIREN_CACHE") or platformdirs.user_cache_dir("pysiren")).resolve()
 
 
 def compiler_flags() -> str:

@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from pysiren.engine.toolchain import cache_dir
+from pysiren.files import cache_dir
 
 logger = logging.getLogger(__name__)
 

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pysiren.archives.download import Remote, download, server
-from pysiren.engine.toolchain import cache_dir
 from pysiren.errors import PysirenError
-from pysiren.files import PathLike
+from pysiren.files import PathLike, cache_dir
 from pysiren.models.sirens import BrightSiren
 from pysiren.readers.fields import by_alias, file_kind, read_fields, reading
 from pysiren.readers.priors import stated_distance_prior
