@@ -60,6 +60,19 @@ def test_other_priors_against_quadrature(small, reduced, along_h0, text, prior):
     assert_follows(fit(small, reduced("peak", priors={"H0": text})), "H0", GRID, density)
 
 
+def test_many_events_known_exactly_give_the_posterior_of_quadrature():
+    """Their subset is sparse and fitted to points beyond the posterior, and draws are thinned."""
+    catalog = pysiren.simulate("demo", events=200, measurement="none", injections=60_000, seed=0)
+    truths = {name: catalog.truths[name] for name in pysiren.load_model("peak").free}
+    others = {name: value for name, value in truths.items() if name != "alpha"}
+    model = pysiren.load_model("peak", fix=others, max_variance=1000)
+    result = fit(catalog, model)
+    assert result.tree.attrs["subset_size"] < 5000
+    alpha = np.linspace(2, 5, 151)
+    exact = pysiren.loglike(catalog, model, {"alpha": alpha})["log_likelihood"]
+    assert_follows(result, "alpha", alpha, softmax(exact))
+
+
 def test_a_hard_cut_on_the_variance(small, reduced, along_h0):
     values, variances, _ = along_h0
     density = np.exp(values - values.max())

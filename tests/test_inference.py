@@ -91,9 +91,9 @@ def test_a_warp_follows_a_wall_that_slides_with_its_pivot():
 @given(st.integers(1, 5000), st.integers(1, 20_000), st.integers(1, 10**7), st.integers(20, 10**4))
 def test_thinning_keeps_enough_draws_of_any_budget(events, samples, injections, budget):
     sizes = np.append(np.full(events, samples), injections)
-    stage = thinned(main_stage(0.5, 0, SOFT), sizes, 15, budget)
+    stage = thinned(main_stage(0.5, events, 0, SOFT), sizes, 15, budget)
     assert min(stage.draws, budget) // stage.thinning >= min(FEWEST_KEPT, budget)
-    assert stage.thinning == 1 or sizes.sum() > 40_000
+    assert stage.thinning == 1 or sizes.sum() > 30_000
 
 
 def test_thinned_draws_end_with_the_last():

@@ -35,7 +35,7 @@ class Warp:
     @classmethod
     def fitted(cls, coordinates: np.ndarray, scores: np.ndarray, pivots: Sequence[int]) -> "Warp":
         """One under which these draws have roughly standard normal positions."""
-        shear = _shear(coordinates, scores, list(pivots))
+        shear = _shear(coordinates, scores, np.array(pivots, dtype=int))
         upright = coordinates - coordinates @ shear.T
         deviation = upright.std(axis=0)[:, None] + 1e-6
         ratio = np.diff(np.quantile(upright, ndtr(_ZONES), axis=0).T) / np.diff(_ZONES) / deviation
@@ -93,7 +93,7 @@ class Warp:
         return slope, _SHARPNESS * np.sum(steps * rises * (1 - rises), -1) / slope
 
 
-def _shear(coordinates: np.ndarray, scores: np.ndarray, pivots: list[int]) -> np.ndarray:
+def _shear(coordinates: np.ndarray, scores: np.ndarray, pivots: np.ndarray) -> np.ndarray:
     """The shear that leaves each pivot with the score of its own margin, and little else.
 
     For a normal posterior that is the regression on the pivots. Elsewhere it runs along the

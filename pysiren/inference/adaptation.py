@@ -6,12 +6,14 @@ import numpy as np
 
 from pysiren.engine.nuts import Draws, Tuning
 from pysiren.engine.warp import Warp
+from pysiren.inference.compress import sparseness
 from pysiren.inference.likelihood import Exact, Likelihood
 from pysiren.inference.start import merit
 from pysiren.models.model import Model
 
 _REGION_DRAWS = 600
 _WARP_DRAWS = 150
+_FAR_POINTS = 24
 # 1 would give the metric of the draws alone, and 0 that of the gradients alone.
 _DRAWS_SHARE = 0.6
 
@@ -20,7 +22,8 @@ _DRAWS_SHARE = 0.6
 class Knowledge:
     """Where the posterior is, and how to move in it."""
 
-    region: Exact  # the soft likelihood on all samples, at points of the posterior
+    points: np.ndarray  # coordinates in the posterior
+    region: Exact  # the soft likelihood there, on all samples
     tuning: Tuning
     subset_error: float = np.inf  # the scatter of the last subset's error in ln L
 
@@ -30,7 +33,7 @@ def from_starts(soft: Likelihood, starts: np.ndarray, chains: int) -> Knowledge:
     tuning = Tuning(
         np.resize(starts, (chains, dimensions)), Warp.identity(dimensions), 0.2 * np.eye(dimensions)
     )
-    return Knowledge(soft(soft.model.values_at(starts)), tuning)
+    return Knowledge(starts, soft(soft.model.values_at(starts)), tuning)
 
 
 def learn(soft: Likelihood, draws: Draws, known: Knowledge, rng: np.random.Generator) -> Knowledge:
@@ -43,7 +46,7 @@ def learn(soft: Likelihood, draws: Draws, known: Knowledge, rng: np.random.Gener
     score = merit(found) - 0.5 * np.sum(points**2, axis=1)
     good = score > np.quantile(score, 0.75, method="higher") - 8 - 2 * np.sqrt(dimensions)
     if good.sum() < 10:
-        return Knowledge(known.region, known.tuning.after(draws))
+        return Knowledge(known.points, known.region, known.tuning.after(draws))
 
     scores = draws.scores[:, ::thin].reshape(-1, dimensions)
     tuning = _shaped(known.tuning, soft.model, points[good], scores[good])
@@ -53,7 +56,23 @@ def learn(soft: Likelihood, draws: Draws, known: Knowledge, rng: np.random.Gener
         for own, keep in zip(x, good.reshape(chains, -1), strict=True)
     ]
     tuning = replace(tuning, starts=np.array(starts), step_size=draws.step_size)
-    return Knowledge(found[good], tuning, _subset_error(found, draws.log_target[:, ::thin]))
+    error = _subset_error(found, draws.log_target[:, ::thin])
+    return Knowledge(points[good], found[good], tuning, error)
+
+
+def widened(soft: Likelihood, known: Knowledge, rng: np.random.Generator) -> Exact:
+    """The region; and with many events, some points as far out as a small catalog's would lie.
+
+    A subset that is fitted to a narrow posterior alone is so wrong just outside it that chains
+    escape there.
+    """
+    stretch = sparseness(len(soft.catalog.names)) ** -0.5
+    if stretch < 1.4:
+        return known.region
+    centre = known.points.mean(axis=0)
+    far = centre + stretch * (rng.choice(known.points, _FAR_POINTS) - centre)
+    found = soft(soft.model.values_at(far))
+    return known.region.followed_by(found[np.isfinite(found.log_likelihood)])
 
 
 def retuned(tuning: Tuning, model: Model, draws: Draws) -> Tuning:

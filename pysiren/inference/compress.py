@@ -20,6 +20,11 @@ CANDIDATE_INJECTIONS = 150_000
 FEW_EVENTS = 70
 
 
+def sparseness(events: int) -> float:
+    """The posterior's variance, roughly, over that with FEW_EVENTS; but at most 1."""
+    return min(FEW_EVENTS / events, 1)
+
+
 @dataclass(frozen=True)
 class Recipe:
     """How to make one subset."""
@@ -34,13 +39,13 @@ class Recipe:
 
     def counts(self, events: int) -> list[int]:
         """How many samples to keep for each event, and then how many injections."""
-        each = 80 * _sparseness(events) ** 0.5
+        each = 80 * sparseness(events) ** 0.5
         injections = np.clip(43 * events, 1500, 43 * FEW_EVENTS)
         return [round(each * self.size)] * events + [round(injections * self.size)]
 
     def ridges(self, events: int) -> list[float]:
         """By group. The events' errors add in ln L, and the injections' counts once for each."""
-        share = _sparseness(events)
+        share = sparseness(events)
         return [self.ridge * share] * events + [self.ridge * share**2]
 
 
@@ -56,7 +61,7 @@ class Compressor:
         everything = self.likelihood.samples
         sizes = np.diff(everything.starts)
         events = len(sizes) - 1
-        each = round(CANDIDATES_PER_EVENT * _sparseness(events) ** 0.5)
+        each = round(CANDIDATES_PER_EVENT * sparseness(events) ** 0.5)
         limits = np.append(np.full(events, each), CANDIDATE_INJECTIONS)
         return everything.take(even_rows(everything, limits)), np.minimum(limits / sizes, 1)
 
@@ -168,10 +173,6 @@ def rake(shares: np.ndarray, multiplicity: np.ndarray, ridge: float) -> np.ndarr
             step /= 2
         dual -= step
     return multiplicity * np.exp(features @ dual)
-
-
-def _sparseness(events: int) -> float:
-    return min(FEW_EVENTS / events, 1)
 
 
 def _most_varied(points: np.ndarray, count: int) -> np.ndarray:

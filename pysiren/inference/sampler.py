@@ -11,7 +11,7 @@ from pysiren.engine.inputs import Resolution, sampling_data, write_data
 from pysiren.engine.nuts import Draws, Tuning, run_nuts
 from pysiren.engine.samples import Samples
 from pysiren.errors import PysirenError
-from pysiren.inference.adaptation import Knowledge, from_starts, learn, retuned
+from pysiren.inference.adaptation import Knowledge, from_starts, learn, retuned, widened
 from pysiren.inference.compress import Compressor
 from pysiren.inference.diagnostics import MAX_DIVERGENT
 from pysiren.inference.edges import sharp_enough
@@ -98,9 +98,10 @@ class Sampler:
                 f"{loads.min():.2g} times over it. Use more samples and injections, "
                 "a simpler model or a looser guard."
             )
-        state.stage = main_stage(known.subset_error, np.quantile(loads, 0.1), resolution)
+        sizes, load = np.diff(self._exact.samples.starts), np.quantile(loads, 0.1)
+        state.stage = main_stage(known.subset_error, len(sizes) - 1, load, resolution)
         if state.compress:
-            sizes, steps = np.diff(self._exact.samples.starts), draws.statistics["n_steps"].mean()
+            steps = draws.statistics["n_steps"].mean()
             state.stage = thinned(state.stage, sizes, steps, state.draws_left)
 
     def _block(self, known: Knowledge) -> None:
@@ -147,7 +148,9 @@ class Sampler:
         state, stage = self._state, self._state.stage
         if state.compress:
             compress = self._compressor_at(stage.resolution)
-            state.subset = compress(known.region, stage.recipe, state.rng)
+            counting = state.pilots_done == len(PILOTS)
+            region = widened(self._soft, known, state.rng) if counting else known.region
+            state.subset = compress(region, stage.recipe, state.rng)
 
     def _write_data(self, known: Knowledge) -> Path:
         exact, stage = self._exact, self._state.stage

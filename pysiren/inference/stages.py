@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pysiren.engine.inputs import SOFT, Resolution
-from pysiren.inference.compress import Recipe
+from pysiren.inference.compress import Recipe, sparseness
 from pysiren.inference.diagnostics import MAX_DIVERGENT, MAX_KHAT, MAX_RHAT, MIN_ESS, Diagnostics
 
 # Below this, a better stand-in is cheaper than more draws.
@@ -58,9 +58,11 @@ PILOTS = (
 )
 
 
-def main_stage(pilot_error: float, guard_load: float, resolution: Resolution) -> Stage:
+def main_stage(pilot_error: float, events: int, guard_load: float, resolution: Resolution) -> Stage:
     """The first stage whose draws count, sized by how far the last pilot's subset was out."""
-    size = float(np.clip(PILOTS[-1].recipe.size * (pilot_error / PILOT_ERROR) ** 2, 0.6, 2))
+    # With many events, that error comes mostly from the pilot's looser calibration.
+    largest = max(2 * sparseness(events) ** 0.5, 1)
+    size = float(np.clip(PILOTS[-1].recipe.size * (pilot_error / PILOT_ERROR) ** 2, 0.6, largest))
     recipe = Recipe(size, guides=40, matched=500, allowance=3)
     return Stage(recipe, 40, FIRST_DRAWS, max_depth=8, resolution=resolution, guard_load=guard_load)
 
@@ -71,7 +73,7 @@ def thinned(stage: Stage, sizes: np.ndarray, steps: float, budget: int) -> Stage
     subset = np.minimum(sizes, stage.recipe.counts(len(sizes) - 1)).sum()
     # A gradient costs two evaluations, and the tables as much as a thousand rows.
     cost_ratio = sizes.sum() / (2 * steps * (subset + 1000))
-    thinning = max(min(int(np.sqrt(3 * cost_ratio)), MAX_THINNING, budget // FEWEST_KEPT), 1)
+    thinning = max(min(int(2 * np.sqrt(cost_ratio)), MAX_THINNING, budget // FEWEST_KEPT), 1)
     kept = max(int(FIRST_DRAWS / np.sqrt(thinning)), FEWEST_KEPT)
     return replace(stage, draws=kept * thinning, thinning=thinning)
 

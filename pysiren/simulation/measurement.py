@@ -32,8 +32,8 @@ class Reading(NamedTuple):
     def draw(self, low: float, high: float, count: int, rng: np.random.Generator) -> Array:
         """True values under a flat prior on [low, high]."""
         # Many times faster than scipy.stats.truncnorm, whose far tails are never needed here.
-        ends = ndtr((np.array([low, high]) - self.value) / self.width)
-        return self.value + self.width * ndtri(rng.uniform(*ends, count))
+        first, last = ndtr((np.array([low, high]) - self.value) / self.width)
+        return self.value + self.width * ndtri(rng.uniform(first, last, count))
 
 
 @dataclass(frozen=True)
