@@ -17,6 +17,9 @@ from scipy.special import softmax
 
 import pysiren
 from pysiren import PysirenError
+from pysiren.engine.processes import workspace
+from pysiren.inference import compress
+from pysiren.inference.likelihood import Likelihood
 
 GRID = np.linspace(10, 200, 381)
 
@@ -71,6 +74,26 @@ def test_many_events_known_exactly_give_the_posterior_of_quadrature():
     alpha = np.linspace(2, 5, 151)
     exact = pysiren.loglike(catalog, model, {"alpha": alpha})["log_likelihood"]
     assert_follows(result, "alpha", alpha, softmax(exact))
+
+
+def test_a_search_on_a_share_of_the_samples_ends_in_the_exact_posterior(
+    small, reduced, along_h0, monkeypatch
+):
+    monkeypatch.setattr(compress, "CANDIDATES_PER_EVENT", 100)
+    monkeypatch.setattr(compress, "CANDIDATE_INJECTIONS", 2500)
+    model = reduced("peak", "H0")
+    with workspace() as space:
+        whole = Likelihood(space, small, model)
+        share = compress.rough(whole)
+        truth = np.array([[small.truths[name] for name in model.parameters]])
+        exact, estimate = whole(truth), share(truth)
+    assert len(share.samples) == 12 * 100 + 2500
+    # An even share adds at most this variance to ln L, and estimates the whole's V, not its own.
+    added = (6000 / 2500 - 1) * exact.variance.item()
+    assert estimate.log_likelihood == pytest.approx(exact.log_likelihood, abs=4 * np.sqrt(added))
+    assert estimate.variance == pytest.approx(exact.variance, rel=0.4)
+    values, variances, _ = along_h0
+    assert_follows(fit(small, model), "H0", GRID, softmax(values + plain.log_guard(variances)))
 
 
 def test_a_hard_cut_on_the_variance(small, reduced, along_h0):

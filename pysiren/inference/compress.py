@@ -12,8 +12,8 @@ from pysiren.inference.likelihood import Exact, Likelihood
 COMPONENTS = 6
 # The sampler may always go where compression adds no more than this to the variance of ln L.
 MIN_ALLOWANCE = 2.0
-# A subset is chosen among at most this many rows, since weighing each of millions would cost more
-# than the fit. Its sums are still matched to those of all rows.
+# With few events, a subset is chosen among at most this many rows, since weighing each of millions
+# would cost more than the fit. Its sums are still matched to those of all rows.
 CANDIDATES_PER_EVENT = 1500
 CANDIDATE_INJECTIONS = 150_000
 # Beyond this many events the posterior narrows, and calibration does more with fewer samples.
@@ -39,14 +39,33 @@ class Recipe:
 
     def counts(self, events: int) -> list[int]:
         """How many samples to keep for each event, and then how many injections."""
-        each = 80 * sparseness(events) ** 0.5
-        injections = np.clip(43 * events, 1500, 43 * FEW_EVENTS)
-        return [round(each * self.size)] * events + [round(injections * self.size)]
+        scale = self.size * sparseness(events) ** 0.5
+        return [round(80 * scale)] * events + [round(max(43 * events, 1500) * scale)]
 
     def ridges(self, events: int) -> list[float]:
         """By group. The events' errors add in ln L, and the injections' counts once for each."""
         share = sparseness(events)
-        return [self.ridge * share] * events + [self.ridge * share**2]
+        return [self.ridge * share] * events + [self.ridge * share**3]
+
+
+def candidates(samples: Samples) -> tuple[Samples, np.ndarray]:
+    """Rows drawn evenly from each group, and how many of the group's rows each stands for."""
+    sizes = np.diff(samples.starts)
+    events = len(sizes) - 1
+    scale = sparseness(events) ** 0.5
+    limits = np.append(np.full(events, CANDIDATES_PER_EVENT * scale), CANDIDATE_INJECTIONS / scale)
+    rows = samples.take(even_rows(samples, limits.round().astype(int)))
+    return rows, (sizes / np.diff(rows.starts))[rows.group]
+
+
+def rough(likelihood: Likelihood) -> Likelihood:
+    """An estimate of a large catalog's likelihood, good enough to search with."""
+    rows, each = candidates(likelihood.samples)
+    if 2 * len(rows) > len(likelihood.samples):
+        return likelihood
+    return likelihood.on(
+        replace(rows, factor=rows.factor * each, square_factor=rows.square_factor * each)
+    )
 
 
 class Compressor:
@@ -57,13 +76,7 @@ class Compressor:
 
     @cached_property
     def _candidates(self) -> tuple[Samples, np.ndarray]:
-        """Rows drawn evenly from each group, and the share of each group that they are."""
-        everything = self.likelihood.samples
-        sizes = np.diff(everything.starts)
-        events = len(sizes) - 1
-        each = round(CANDIDATES_PER_EVENT * sparseness(events) ** 0.5)
-        limits = np.append(np.full(events, each), CANDIDATE_INJECTIONS)
-        return everything.take(even_rows(everything, limits)), np.minimum(limits / sizes, 1)
+        return candidates(self.likelihood.samples)
 
     @cached_property
     def _weigh(self) -> Evaluator:
@@ -86,17 +99,18 @@ class Compressor:
         others = rng.permutation(np.setdiff1d(np.arange(len(region.values)), guides))
         region = region[np.concatenate([guides, others])[: max(recipe.guides, recipe.matched)]]
 
-        candidates, candidate_shares = self._candidates
+        pool, stands_for = self._candidates
         guide_weights = self._weigh(region.values[: recipe.guides]).weights
-        by_group = np.split(guide_weights, candidates.starts[1:-1], axis=1)
+        by_group = np.split(guide_weights, pool.starts[1:-1], axis=1)
         chosen = [
             select(weights, count, recipe.spread, rng)
             for weights, count in zip(by_group, counts, strict=True)
         ]
-        rows = [start + kept for start, (kept, _) in zip(candidates.starts, chosen, strict=False)]
-        subset = candidates.take(np.concatenate(rows))
-        chances = np.concatenate([chance for _, chance in chosen]) * candidate_shares[subset.group]
-        multiplicity = 1 / chances
+        rows = np.concatenate(
+            [start + kept for start, (kept, _) in zip(pool.starts, chosen, strict=False)]
+        )
+        subset = pool.take(rows)
+        multiplicity = stands_for[rows] / np.concatenate([chance for _, chance in chosen])
 
         weights = self.likelihood.evaluator(subset, weights=True)(region.values).weights
         shares = weights / region.sums[:, subset.group]

@@ -76,6 +76,13 @@ class Likelihood:
         other._evaluate = other.evaluator(self._blocked)
         return other
 
+    def on(self, samples: Samples) -> Self:
+        """With other rows standing for the catalog's."""
+        other = copy(self)
+        other.samples = samples
+        other._blocked, other.block_group = _in_blocks(samples)
+        return other.at_resolution(self.resolution)
+
     def evaluator(self, samples: Samples, weights: bool = False) -> Evaluator:
         return Evaluator(self.space, self.model, samples, self.resolution, weights)
 

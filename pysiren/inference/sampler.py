@@ -12,7 +12,7 @@ from pysiren.engine.nuts import Draws, Tuning, run_nuts
 from pysiren.engine.samples import Samples
 from pysiren.errors import PysirenError
 from pysiren.inference.adaptation import Knowledge, from_starts, learn, retuned, widened
-from pysiren.inference.compress import Compressor
+from pysiren.inference.compress import Compressor, rough
 from pysiren.inference.diagnostics import MAX_DIVERGENT
 from pysiren.inference.edges import sharp_enough
 from pysiren.inference.likelihood import Likelihood
@@ -65,8 +65,8 @@ class Sampler:
         """Run the next pilot, or the next block of the draws that count."""
         state = self._state
         if state.known is None:
-            starts = find_starts(self._exact, state.rng)
-            state.known = from_starts(self._soft, starts, state.chains)
+            starts = find_starts(self._searching(self._exact), state.rng)
+            state.known = from_starts(self._searching(self._soft), starts, state.chains)
         if state.pilots_done < len(PILOTS):
             self._pilot(state.known)
         else:
@@ -77,7 +77,7 @@ class Sampler:
         with self._bar(f"Pilot {state.pilots_done + 1}") as bar:
             self._choose_subset(known)
             draws = self._draw(self._write_data(known), known.tuning, state.stage, bar)
-            state.known = known = learn(self._soft, draws, known, state.rng)
+            state.known = known = learn(self._searching(self._soft), draws, known, state.rng)
             resolution = state.stage.resolution
             if state.pilots_done:  # the first pilot may not have found the posterior
                 resolution = sharp_enough(self._exact, resolution, known.region)
@@ -135,6 +135,11 @@ class Sampler:
     def _soft(self) -> Likelihood:
         """All samples, with the edges and grids of the present stage."""
         return self._compressor_at(self._state.stage.resolution).likelihood
+
+    def _searching(self, likelihood: Likelihood) -> Likelihood:
+        """Until the first pilot has ended, a share of the samples will do."""
+        state = self._state
+        return rough(likelihood) if state.compress and not state.pilots_done else likelihood
 
     def _compressor_at(self, resolution: Resolution) -> Compressor:
         if self._compressor is None or self._compressor.likelihood.resolution != resolution:
