@@ -11,7 +11,7 @@ from scipy.special import softmax
 import pysiren
 from pysiren import spin_draws
 from pysiren.cli import main
-from pysiren.simulation import detectors
+from pysiren.masses import chirp_mass
 from pysiren.simulation.injections import Survey
 from pysiren.simulation.measurement import log_sampling_prior, observe, posterior_samples
 from pysiren.simulation.rejection import rejection_sample
@@ -112,7 +112,7 @@ def posterior_ranks(low, high, margin, events, rng, distance_power=2):
     def propose():
         chirp = np.exp(rng.uniform(np.log(low / margin), np.log(high * margin), 100_000))
         q = np.exp(rng.uniform(-8, 0, chirp.size))
-        m1 = chirp / detectors.chirp_mass(1, q)
+        m1 = chirp / chirp_mass(1, q)
         edge = O3.optimal_snr(m1, q * m1, 1) / (SNR_THRESHOLD - 4)
         x = binaries_in_volume(m1, q * m1, edge, rng)
         weights = x.m1_det * x.m2_det * edge**3 * x.distance ** (distance_power - 2)
@@ -126,7 +126,7 @@ def posterior_ranks(low, high, margin, events, rng, distance_power=2):
                 samples = posterior_samples(seen, O3, 50, rng)
                 assert samples.log_reference.equals(log_sampling_prior(samples.distance))
                 table = pd.concat([binary.to_frame().T, samples], join="inner", ignore_index=True)
-                table["chirp_mass"] = detectors.chirp_mass(table.m1_det, table.m2_det)
+                table["chirp_mass"] = chirp_mass(table.m1_det, table.m2_det)
                 table["q"] = table.m2_det / table.m1_det
                 rank = table.rank().iloc[0]
                 ranks.append((rank - rng.random(rank.size)) / len(table))
@@ -156,7 +156,7 @@ def demo_catalog():
 
 def typical_errors(catalog):
     x = catalog.samples.to_dataframe()
-    x["log_chirp_mass"] = np.log(detectors.chirp_mass(x.m1_det, x.m2_det))
+    x["log_chirp_mass"] = np.log(chirp_mass(x.m1_det, x.m2_det))
     x["q"], x["log_distance"] = x.m2_det / x.m1_det, np.log(x.distance)
     by_event = x.groupby(np.repeat(catalog.names, catalog.events.n_samples))
     widths = by_event[["log_chirp_mass", "q", "chi_eff", "log_distance", "a_1"]].std()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pysiren.errors import PysirenError, unknown
+from pysiren.masses import MASS_VARIABLES, chirp_mass
 from pysiren.readers.fields import Fields
 from pysiren.readers.frames import PLANCK15, PLANCK15_LAL, FixedCosmology, fixed_cosmology
 from pysiren.readers.recorded import Recorded, parse
@@ -94,17 +95,10 @@ FLAT_MASSES = Prior("components", lambda x: 0.0)
 
 # The pairs of variables that are sampled, and |∂(pair)/∂(m1, m2)| as a function of m1 and q.
 _MASS_JACOBIANS: dict[tuple[str, str], Callable[[Array, Array], Array]] = {
-    ("chirp_mass", "mass_ratio"): lambda m1, q: q**0.6 / (1 + q) ** 0.2 / m1,
+    ("chirp_mass", "mass_ratio"): lambda m1, q: chirp_mass(1, q) / m1,
     ("total_mass", "mass_ratio"): lambda m1, q: (1 + q) / m1,
     ("mass_1", "mass_ratio"): lambda m1, q: 1 / m1,
     ("mass_1", "mass_2"): lambda m1, q: np.ones_like(m1),
-}
-_MASS_VARIABLES: dict[str, Callable[[Array, Array], Array]] = {
-    "chirp_mass": lambda m1, q: m1 * q**0.6 / (1 + q) ** 0.2,
-    "total_mass": lambda m1, q: m1 * (1 + q),
-    "mass_1": lambda m1, q: m1,
-    "mass_2": lambda m1, q: m1 * q,
-    "mass_ratio": lambda m1, q: q,
 }
 
 
@@ -141,7 +135,7 @@ def mass_prior(priors: Priors) -> Prior | None:
         m1, q = x["m1_det"], x["m2_det"] / x["m1_det"]
         density = _MASS_JACOBIANS[pair](m1, q) * ((1 + q) ** 0.4 / q**1.2 if flat_q else 1)
         return np.log(density) + sum(
-            power * np.log(_MASS_VARIABLES[name](m1, q)) for name, power in powers.items()
+            power * np.log(MASS_VARIABLES[name](m1, q)) for name, power in powers.items()
         )
 
     parts = [f"{name}^{powers[name]:g}" if name in powers else "q of components" for name in pair]

@@ -4,6 +4,7 @@ import numpy as np
 
 from pysiren.catalogs.columns import COMPONENT_SPINS
 from pysiren.errors import PysirenError
+from pysiren.masses import MASS_VARIABLES
 from pysiren.readers.fields import Fields, by_alias, check_positive, require
 from pysiren.readers.frames import FixedCosmology
 from pysiren.spins import effective_spin
@@ -117,7 +118,7 @@ def detector_frame(x: Fields, cosmology: FixedCosmology | None) -> Fields:
         q = x[second]
         if np.any(q > 1):
             raise PysirenError(f"column 'mass_ratio' must be m2/m1 ≤ 1, but reaches {q.max():g}.")
-        per_m1 = {"chirp": q**0.6 / (1 + q) ** 0.2, "total": 1 + q}.get(first[:5], 1.0)
+        per_m1 = MASS_VARIABLES[first.removesuffix("_source")](np.ones_like(q), q)
         m1, m2 = x[first] / per_m1, q * x[first] / per_m1
     else:
         m1, m2 = x[first], x[second]

@@ -69,8 +69,8 @@ def simulate(
         measured = pd.concat(space.run(tasks))
     return Catalog(
         events=_event_table(binaries, samples),
-        samples=catalog_columns(measured, "sample"),
-        injections=catalog_columns(found, "injection"),
+        samples=as_dataset(measured, "sample"),
+        injections=as_dataset(found, "injection"),
         n_generated=generated,
         observing_time=plan.events / (rate * volume),
         threshold=str(survey),
@@ -79,7 +79,7 @@ def simulate(
     )
 
 
-def catalog_columns(table: pd.DataFrame, dim: str) -> xr.Dataset:
+def as_dataset(table: pd.DataFrame, dim: str) -> xr.Dataset:
     return xr.Dataset({name: (dim, table[name].to_numpy()) for name in (*REQUIRED, *SPINS)})
 
 
@@ -132,7 +132,7 @@ def _measurement(plan: Plan) -> tuple[Measurement, int]:
 
 def _event_table(binaries: pd.DataFrame, samples: int) -> xr.Dataset:
     """Each event's observed SNR, and its true parameters as `true_m1_det` and so on."""
-    truth = catalog_columns(binaries, "event").drop_vars("log_reference")
+    truth = as_dataset(binaries, "event").drop_vars("log_reference")
     table = truth.rename({name: f"true_{name}" for name in truth})
     count = len(binaries)
     return table.assign(

@@ -50,10 +50,6 @@ def orientations() -> Array:
     return np.array([*angles, cos_inclination])
 
 
-def chirp_mass(m1: ArrayLike, m2: ArrayLike) -> Array:
-    return np.multiply(m1, m2) ** 0.6 / np.add(m1, m2) ** 0.2
-
-
 def binned_noise(frequency: Array, psd: Array) -> Array:
     """4 ∫ df / PSD over each bin of FREQUENCY_EDGES; zero where the curve has no values."""
     total = cumulative_trapezoid(4 / psd, frequency, initial=0)

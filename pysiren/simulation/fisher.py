@@ -13,7 +13,8 @@ from scipy.linalg import cho_solve, solve_triangular
 from scipy.special import logsumexp, softmax
 
 from pysiren.errors import PysirenError
-from pysiren.simulation.detectors import FREQUENCY, Network, antenna, chirp_mass, orientations
+from pysiren.masses import chirp_mass
+from pysiren.simulation.detectors import FREQUENCY, Network, antenna, orientations
 from pysiren.simulation.measurement import with_distances
 from pysiren.simulation.rejection import rejection_sample
 from pysiren.simulation.waveforms import polarizations

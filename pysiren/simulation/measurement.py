@@ -15,7 +15,8 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.special import ndtr, ndtri, softmax
 
 from pysiren import spin_draws
-from pysiren.simulation.detectors import Network, chirp_mass
+from pysiren.masses import chirp_mass
+from pysiren.simulation.detectors import Network
 from pysiren.simulation.rejection import rejection_sample
 from pysiren.spins import Array
 

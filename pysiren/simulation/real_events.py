@@ -13,7 +13,7 @@ from pysiren.catalogs.columns import COMPONENT_SPINS
 from pysiren.errors import PysirenError
 from pysiren.files import PathLike
 from pysiren.readers.thresholds import SEMIANALYTIC_SNR
-from pysiren.simulation.catalogs import catalog_columns
+from pysiren.simulation.catalogs import as_dataset
 from pysiren.simulation.injections import Survey
 from pysiren.simulation.plans import Plan
 from pysiren.simulation.sensitivities import Sensitivity, networks
@@ -75,7 +75,7 @@ def with_simulated_injections(
     left_out = {**catalog.provenance.get("left_out", {}), **quiet}
     return replace(
         kept,
-        injections=catalog_columns(found, "injection"),
+        injections=as_dataset(found, "injection"),
         n_generated=generated,
         observing_time=years,
         threshold=record["survey"],
