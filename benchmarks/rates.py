@@ -1,7 +1,7 @@
 """Effective samples of H0 a second for `peak`: pysiren, gwpopulation with dynesty, and CosmoPyro.
 
 All have the same samples, priors and cores, and compiling is left out. A peer that runs out of time
-is credited with the most that it could still reach. Run nothing else meanwhile.
+is credited with the most that it could still reach. Run nothing else until dynesty has started.
 """
 
 import argparse
@@ -51,8 +51,11 @@ class Rate:
 
 
 def nested_rate(catalog: pysiren.Catalog, limit: float, folder: Path) -> Rate:
-    """With pysiren's guard. Unfinished, the bound is the points made so far: each effective sample
-    needs one, and they only get dearer."""
+    """With pysiren's guard. Only its likelihood calls are charged, at a speed measured beforehand.
+
+    Unfinished, the bound is the points made so far: each effective sample needs one, and they only
+    get dearer.
+    """
     jitted = jax.jit(Gwpopulation(catalog, MODEL.name, DEFAULT_GRID, "jax"))
 
     class Guarded(bilby.Likelihood):
@@ -63,11 +66,12 @@ def nested_rate(catalog: pysiren.Catalog, limit: float, folder: Path) -> Rate:
             return float(np.nan_to_num(guarded, nan=-np.inf))
 
     likelihood, clock = Guarded(), [time.perf_counter()]
-    for _ in range(11):
+    for _ in range(51):
         likelihood.log_likelihood(POINTS[MODEL.name])
         clock.append(time.perf_counter())
     compiling, *calls = np.diff(clock)
-    allowed = int(limit / np.median(calls))
+    each = np.median(calls)
+    allowed = int(limit / each)
     bilby.core.utils.random.seed(1)
     result = bilby.run_sampler(
         likelihood,
@@ -79,18 +83,22 @@ def nested_rate(catalog: pysiren.Catalog, limit: float, folder: Path) -> Rate:
         maxcall=allowed,
         **DYNESTY,
     )
-    seconds, points = time.perf_counter() - clock[-1], result.nested_samples
+    seconds, points = each * result.num_likelihood_evaluations, result.nested_samples
     finished = result.num_likelihood_evaluations < allowed
     weights = points["weights"] / points["weights"].sum()
     remark = (
-        f"{result.num_likelihood_evaluations} calls of {1000 * np.median(calls):.0f} ms, "
+        f"{result.num_likelihood_evaluations} calls of {1000 * each:.0f} ms, "
         f"mean H0 {weights @ points['H0']:.0f}, {compiling:.0f} s to compile"
     )
     return Rate(1 / (weights @ weights) if finished else len(points), seconds, finished, remark)
 
 
 def cosmopyro_rate(catalog: pysiren.Catalog, limit: float, folder: Path) -> Rate:
-    """One chain of its own NUTS kernel. Unfinished, the bound is all its draws, as independent."""
+    """One chain of its own NUTS kernel.
+
+    Unfinished, the bound is that all its draws are independent, and that each iteration still to
+    come takes one gradient.
+    """
     (settings := folder / "cosmopyro.yaml").write_text(yaml.safe_dump(_cosmopyro_settings(folder)))
     analysis = Analysis(model_evaluate_p_theta, str(settings), job_id="peak")
     data = SimpleNamespace(
@@ -116,6 +124,7 @@ def cosmopyro_rate(catalog: pysiren.Catalog, limit: float, folder: Path) -> Rate
         f"{1000 * seconds / gradients:.0f} ms, {started - began:.0f} s to compile"
     )
     effective = float(array_stats.ess(np.array([chain[WARMUP:]]))) if finished else DRAWS
+    seconds += (WARMUP + DRAWS - len(chain)) * seconds / gradients
     return Rate(effective, seconds, finished, remark)
 
 
