@@ -11,7 +11,7 @@ from scipy import stats
 from pysiren.engine.inputs import SOFT
 from pysiren.engine.nuts import Draws
 from pysiren.engine.warp import Warp
-from pysiren.inference.compress import rake, select
+from pysiren.inference.compress import balance, rake, select
 from pysiren.inference.correct import correct
 from pysiren.inference.diagnostics import diagnose
 from pysiren.inference.jackknife import PROBABILITIES, quantile_errors
@@ -55,6 +55,31 @@ def test_raking_reproduces_sums_at_new_points(seed):
     multiplicity = rake(shares[:100, rows], 1 / chance, 1e-4)
     assert np.all(multiplicity > 0)
     assert np.std(shares[100:, rows] @ multiplicity) < 2e-3
+
+
+@settings(max_examples=20)
+@given(seeds)
+def test_balancing_cancels_the_groups_errors_at_new_points(seed):
+    rng = np.random.default_rng(seed)
+    x, powers = rng.normal(size=(21, 8)), np.append(np.ones(20), -2)
+    matched, new = rng.uniform(-0.5, 0.5, 60), rng.uniform(-0.4, 0.4, 30)
+
+    def shares(centres):
+        """Of each group's true mean, which is that of a bump under the standard normal."""
+        return bumps(x.ravel(), centres) / 8 / (np.exp(-(centres[:, None] ** 2) / 4) / np.sqrt(2))
+
+    def error(factors):
+        return np.log((shares(new) * factors).reshape(-1, 21, 8).sum(axis=2)) @ powers
+
+    factors = balance(shares(matched), 8 * np.arange(22), powers, 1e-3)
+    assert np.abs(error(factors)).max() < 0.05 * np.abs(error(1)).max() + 0.01
+    assert np.median(factors) == pytest.approx(1, abs=0.1)
+
+
+def test_balancing_ignores_points_at_which_a_group_has_no_weight():
+    shares = np.array([[0.5, 0.5, 0, 0], [0.5, 0.5, 0.5, 0.5]])
+    for points in (shares, shares[:1]):
+        assert balance(points, np.array([0, 2, 4]), np.array([1, -1]), 0.01) == pytest.approx(1)
 
 
 def test_raking_leaves_a_negligible_sample_alone():

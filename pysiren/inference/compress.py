@@ -120,6 +120,8 @@ class Compressor:
                 squares = weights[:, kept] ** 2 / region.squares[:, [group]]
                 for_sums[kept] = rake(shares[:, kept], multiplicity[kept], ridges[group])
                 for_squares[kept] = rake(squares, multiplicity[kept], ridges[group])
+        if recipe.matched:
+            for_sums *= balance(shares * for_sums, subset.starts, powers, 20 * recipe.ridge)
 
         # The variance of a sum that is drawn with these chances (Horvitz & Thompson 1952).
         noise = multiplicity * (multiplicity - 1)
@@ -187,6 +189,28 @@ def rake(shares: np.ndarray, multiplicity: np.ndarray, ridge: float) -> np.ndarr
             step /= 2
         dual -= step
     return multiplicity * np.exp(features @ dual)
+
+
+def balance(shares: np.ndarray, starts: np.ndarray, powers: np.ndarray, ridge: float) -> np.ndarray:
+    """Factors near 1 on the columns of `shares`, with which the groups' errors cancel in ln L.
+
+    Each group alone has too few samples to bring its sum to 1 at every point, but together they
+    can correct the total. This is Gauss–Newton, with less weight on points that are far out.
+    """
+    shares = shares[np.all(np.add.reduceat(shares, starts[:-1], axis=1) > 0, axis=1)]
+    sizes = np.diff(starts)
+    typical = np.sqrt(np.sum(shares**2, axis=0) / max(len(shares), 1))
+    # As in rake(), the floor leaves alone a sample that is light at these points.
+    freedom = 1 / (np.repeat(np.abs(powers), sizes) * (typical + np.repeat(0.1 / sizes, sizes)))
+    change = np.zeros(len(freedom))
+    for _ in range(4):
+        terms = shares * np.exp(change)
+        sums = np.add.reduceat(terms, starts[:-1], axis=1)
+        errors, slopes = np.log(sums) @ powers, terms * np.repeat(powers / sums, sizes, axis=1)
+        slack = np.diag(ridge * len(errors) * np.maximum(errors**2, 1))
+        pull = np.linalg.solve((slopes * freedom) @ slopes.T + slack, slopes @ change - errors)
+        change = np.clip(freedom * (pull @ slopes), -1, 1)
+    return np.exp(change)
 
 
 def _most_varied(points: np.ndarray, count: int) -> np.ndarray:

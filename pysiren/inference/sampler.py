@@ -147,7 +147,7 @@ class Sampler:
         return self._compressor
 
     def _bar(self, label: str) -> tqdm:
-        return tqdm(desc=label, total=1, bar_format=_BAR, disable=not self._show)
+        return tqdm(desc=label, total=1, bar_format=_BAR, mininterval=1, disable=not self._show)
 
     def _choose_subset(self, known: Knowledge) -> None:
         state, stage = self._state, self._state.stage
