@@ -18,6 +18,8 @@ CANDIDATES_PER_EVENT = 1500
 CANDIDATE_INJECTIONS = 150_000
 # Beyond this many events the posterior narrows, and calibration does more with fewer samples.
 FEW_EVENTS = 70
+# Fewer rows, of events or of injections, would save little beside the cost of the model's tables.
+LEAST_ROWS = 1500
 
 
 def sparseness(events: int) -> float:
@@ -40,7 +42,10 @@ class Recipe:
     def counts(self, events: int) -> list[int]:
         """How many samples to keep for each event, and then how many injections."""
         scale = self.size * sparseness(events) ** 0.5
-        return [round(80 * scale)] * events + [round(max(43 * events, 1500) * scale)]
+        each = max(80, LEAST_ROWS / events)
+        # A handful of events leave nearly the whole prior for the injections to cover.
+        injections = max(43 * events, LEAST_ROWS, 3 * LEAST_ROWS / events**0.5)
+        return [round(each * scale)] * events + [round(injections * scale)]
 
     def ridges(self, events: int) -> list[float]:
         """By group. The events' errors add in ln L, and the injections' counts once for each."""

@@ -208,15 +208,13 @@ class Sampler:
         for _ in range(MAX_TRIALS):
             bar.update(-bar.n)
             draws = self._draw(data, tuning, trial, bar, share=0.25)
+            tuning = tuning.after(draws)
             if draws.divergent < MAX_DIVERGENT:
                 break
-            step_size = next_step_size(draws.step_size, draws.divergent)
-            tuning, trial = (
-                replace(tuning.after(draws), step_size=step_size),
-                replace(trial, warmup=0),
-            )
+            tuning = replace(tuning, step_size=next_step_size(draws.step_size, draws.divergent))
+            trial = replace(trial, warmup=0)
         rest = replace(stage, warmup=0, draws=stage.draws - TRIAL_DRAWS)
-        return draws.followed_by(self._draw(data, tuning.after(draws), rest, bar, share=0.55))
+        return draws.followed_by(self._draw(data, tuning, rest, bar, share=0.55))
 
     def _corrected(self, draws: Draws, earlier: Run | None, bar: tqdm) -> Run:
         """Evaluate the exact likelihood, and judge the draws together with `earlier` ones."""

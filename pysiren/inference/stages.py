@@ -102,4 +102,6 @@ def more_draws(drawn: int, found: Diagnostics) -> int:
 
 def next_step_size(step_size: float, divergent: float) -> float:
     """Shorter steps after a block of draws that diverged nearly too often."""
+    if divergent > 3 * MAX_DIVERGENT:
+        return step_size / 2
     return step_size * (0.7 if divergent > 0.7 * MAX_DIVERGENT else 1)
