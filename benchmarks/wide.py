@@ -13,6 +13,8 @@ from timing import outcome, timed, timed_fit
 import pysiren
 
 simulate = partial(pysiren.simulate, "demo", seed=7)
+# It shares its program with two-spin, and can take hours.
+MODELS = [name for name in pysiren.list_models() if name != "two-spin-table1"]
 
 
 def uneven() -> pysiren.Catalog:
@@ -66,7 +68,7 @@ def time_commands(fit: Path, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="*", default=list(pysiren.list_models()))
+    parser.add_argument("--models", nargs="*", default=MODELS)
     parser.add_argument("--catalogs", nargs="*", choices=CATALOGS, default=list(CATALOGS))
     parser.add_argument("--commands", type=Path, nargs="*", default=[], metavar="FIT")
     args = parser.parse_args()

@@ -15,7 +15,7 @@ from pysiren.inference.compress import balance, rake, select
 from pysiren.inference.correct import correct
 from pysiren.inference.diagnostics import diagnose
 from pysiren.inference.jackknife import PROBABILITIES, quantile_errors
-from pysiren.inference.stages import FEWEST_KEPT, main_stage, thinned
+from pysiren.inference.stages import FEWEST_KEPT, main_stage, revised, thinned
 from pysiren.results.bridge import Proposal, bridge
 
 seeds = st.integers(0, 2**32 - 1)
@@ -119,6 +119,24 @@ def test_thinning_keeps_enough_draws_of_any_budget(events, samples, injections, 
     stage = thinned(main_stage(0.5, events, 0, SOFT), sizes, 15, budget)
     assert min(stage.draws, budget) // stage.thinning >= min(FEWEST_KEPT, budget)
     assert stage.thinning == 1 or sizes.sum() > 30_000
+
+
+@pytest.mark.parametrize(
+    ("khat", "efficiency", "problems", "restarts"),
+    [
+        (0.3, 0.5, 1, False),
+        (0.3, 0.1, 1, True),
+        (0.9, 0.5, 1, True),
+        (0.9, 0.5, 2, False),
+        (0.9, 0.3, 2, True),
+        (0.9, 0.9, 1, False),
+    ],
+)
+def test_draws_are_discarded_only_if_a_better_stand_in_would_help(
+    khat, efficiency, problems, restarts
+):
+    found = SimpleNamespace(khat=khat, efficiency=efficiency, problems=["rule"] * problems)
+    assert (revised(main_stage(0.5, 50, 0, SOFT), found) is not None) == restarts
 
 
 def test_thinned_draws_end_with_the_last():

@@ -10,6 +10,8 @@ from pysiren.inference.diagnostics import MAX_DIVERGENT, MAX_KHAT, MAX_RHAT, MIN
 
 # Below this, a better stand-in is cheaper than more draws.
 MIN_EFFICIENCY = 0.2
+# Above this, a better stand-in only shrinks the weights' tail, and k-hat does not depend on scale.
+NEARLY_EXACT = 0.7
 MAX_RESTARTS = 4
 # A step size is tried on this many draws a chain, and shortened at most this many times.
 TRIAL_DRAWS = 150
@@ -81,7 +83,7 @@ def thinned(stage: Stage, sizes: np.ndarray, steps: float, budget: int) -> Stage
 def revised(stage: Stage, found: Diagnostics) -> Stage | None:
     """A stage with a better stand-in, if more draws of this one would not do."""
     # k-hat is noisy. While the weights are efficient and more draws are due anyway, it can wait.
-    can_wait = len(found.problems) > 1 and found.efficiency >= 2 * MIN_EFFICIENCY
+    can_wait = found.efficiency >= (2 * MIN_EFFICIENCY if len(found.problems) > 1 else NEARLY_EXACT)
     good_weights = found.efficiency >= MIN_EFFICIENCY and (found.khat < MAX_KHAT or can_wait)
     if good_weights or stage.restarts == MAX_RESTARTS:
         return None
