@@ -167,6 +167,16 @@ def test_heavy_tailed_equal_and_zero_weights():
     assert np.all(correct(ratio).resample(rng) % 2 == 1)
 
 
+@settings(max_examples=60)
+@given(seeds, st.integers(1, 20))
+def test_weights_stay_proper_when_a_chain_stands_still(seed, stuck):
+    ratio = np.random.default_rng(seed).normal(0, 0.3, (4, 20))
+    ratio[0, :stuck] = np.sort(ratio, axis=None)[-9]
+    weights = correct(ratio).weights
+    assert np.all(weights > 0)
+    assert weights.sum() == pytest.approx(1)
+
+
 @pytest.mark.parametrize(
     ("flaw", "message"),
     [

@@ -51,5 +51,7 @@ def correct(log_ratio: np.ndarray) -> Correction:
     else:
         with np.errstate(all="ignore"):
             smoothed, khat = array_stats.psislw(-ratios)  # ArviZ takes the negative
+        if np.isnan(smoothed).any():  # a chain that stood still has filled the tail with ties
+            smoothed, khat = ratios, np.inf
         weights[allowed] = softmax(smoothed)
     return Correction(weights, float(np.nan_to_num(khat, nan=np.inf, posinf=np.inf, neginf=-1)))
