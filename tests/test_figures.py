@@ -86,7 +86,9 @@ def test_reweighted_events_are_those_of_the_plain_likelihood(small, small_fit):
     weights /= weights.sum(axis=-1, keepdims=True)
     distances = small.samples["distance"].values.reshape(12, -1)
     medians = small_fit.reweighted.event_quantiles("distance", [0.5])
-    np.testing.assert_allclose(np.sum(weights.mean(0) * (distances <= medians), 1), 0.5, atol=0.04)
+    # The median is itself a sample, which may be heavy: at most half lies on either side of it.
+    for side in (distances < medians, distances > medians):
+        assert np.all(np.sum(weights.mean(0) * side, axis=1) < 0.5 + 0.01)
 
     observed, predicted = small_fit.reweighted.replicates(np.random.default_rng(0))
     assert np.array_equal(observed // 200, np.tile(np.arange(12), (48, 1)))
