@@ -77,7 +77,7 @@ def test_balancing_cancels_the_groups_errors_at_new_points(seed):
 
 
 def test_balancing_ignores_points_at_which_a_group_has_no_weight():
-    shares = np.array([[0.5, 0.5, 0, 0], [0.5, 0.5, 0.5, 0.5]])
+    shares = np.array([[0.5, 0.5, 0, 1e-320], [0.5, 0.5, 0.5, 0.5]])
     for points in (shares, shares[:1]):
         assert balance(points, np.array([0, 2, 4]), np.array([1, -1]), 0.01) == pytest.approx(1)
 

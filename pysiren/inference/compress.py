@@ -202,7 +202,7 @@ def balance(shares: np.ndarray, starts: np.ndarray, powers: np.ndarray, ridge: f
     Each group alone has too few samples to bring its sum to 1 at every point, but together they
     can correct the total. This is Gauss–Newton, with less weight on points that are far out.
     """
-    shares = shares[np.all(np.add.reduceat(shares, starts[:-1], axis=1) > 0, axis=1)]
+    shares = shares[np.all(np.add.reduceat(shares, starts[:-1], axis=1) > 1e-100, axis=1)]
     sizes = np.diff(starts)
     typical = np.sqrt(np.sum(shares**2, axis=0) / max(len(shares), 1))
     # As in rake(), the floor leaves alone a sample that is light at these points.
