@@ -5,9 +5,10 @@ import plain
 import pytest
 import synthetic as s
 from plain.points import POINTS
+from scipy.optimize import approx_fprime
 
 import pysiren
-from pysiren.catalogs.coverage import coverage_warning, uncovered_share
+from pysiren.catalogs.coverage import _log_detection, coverage_warning, uncovered_share
 
 
 def likelihood(*changes):
@@ -53,3 +54,12 @@ def test_a_small_share_matters_if_it_moves_h0(gwtc3):
 def test_a_catalog_without_bounds_has_nothing_to_say():
     catalog = s.by_hand([s.event(0)[0]])
     assert coverage_warning(catalog, uncovered_share(catalog, likelihood({}))) is None
+
+
+def test_the_detection_model_gives_its_own_gradient():
+    rng = np.random.default_rng(0)
+    m1 = rng.uniform(5, 300, 50)
+    x = {"m1_det": m1, "m2_det": m1 * rng.uniform(0.1, 1, 50), "distance": rng.uniform(1, 9e3, 50)}
+    shape = np.array([8, 0.8, 1.5, 0.5, 0.5, 3, 2])
+    expected = approx_fprime(shape, lambda each: _log_detection(each, x)[0])
+    np.testing.assert_allclose(_log_detection(shape, x)[1].T, expected, rtol=1e-4, atol=1e-5)

@@ -109,29 +109,32 @@ def _probes(catalog: Catalog) -> dict[str, Array]:
     log_draw = -np.log(m1**2 * distance)
     found_rows = np.flatnonzero(_inside(found, catalog.coverage) & (found["distance"] > near))
     found_rows = found_rows[:: 1 + found_rows.size // _FITTED_INJECTIONS]
+    covered = _inside(x, catalog.coverage)
     shape = _fit_detection(
         {name: values[found_rows] for name, values in found.items()},
-        {name: values[_inside(x, catalog.coverage)] for name, values in x.items()},
+        {name: values[covered] for name, values in x.items()},
     )
-    x["log_reference"] = log_draw - np.maximum(_log_detection(shape, x), -200)
+    x["log_reference"] = log_draw - np.maximum(_log_detection(shape, x)[0], -200)
     if "a_1" in found or "chi_eff" in found:
         x |= {"a_1": u[:, 3], "a_2": u[:, 4]}
         x |= {"cos_tilt_1": 2 * u[:, 5] - 1, "cos_tilt_2": 2 * u[:, 6] - 1}
     return x
 
 
-def _log_detection(shape: Array, x: _Columns) -> Array:
-    """ln p_det up to a constant: a step in ln d at a reach that rises, then falls, with mass."""
+def _log_detection(shape: Array, x: _Columns) -> tuple[Array, Array]:
+    """ln p_det up to a constant, and its derivative by each element of `shape`.
+
+    It is a step in ln d, at a reach that rises, then falls, with mass.
+    """
     reach, rise, fall, turn, asymmetry, steepness, tail = shape
     total = x["m1_det"] + x["m2_det"]
-    mass = np.log(total / 100)
-    log_reach = (
-        reach
-        + rise * mass
-        - fall * np.logaddexp(0, 2 * (mass - turn)) / 2
-        + asymmetry * np.log(4 * x["m1_det"] * x["m2_det"] / total**2)
-    )
-    return tail * log_expit(steepness * (log_reach - np.log(x["distance"])))
+    mass, symmetry = np.log(total / 100), np.log(4 * x["m1_det"] * x["m2_det"] / total**2)
+    bend = log_expit(2 * (turn - mass)) / 2
+    margin = reach + rise * mass + fall * bend + asymmetry * symmetry - np.log(x["distance"])
+    step = log_expit(steepness * margin)
+    slope = -tail * np.expm1(step)
+    by_reach = [np.ones(len(mass)), mass, bend, -fall * np.expm1(2 * bend), symmetry]
+    return tail * step, np.vstack([steepness * slope * np.array(by_reach), slope * margin, step])
 
 
 def _fit_detection(found: _Columns, probes: _Columns) -> Array:
@@ -146,10 +149,12 @@ def _fit_detection(found: _Columns, probes: _Columns) -> Array:
     weights = np.exp(log_weights - logsumexp(log_weights))
     prior = log_population(probes)
 
-    def cost(shape: Array) -> float:
-        expected = logsumexp(prior + _log_detection(shape, probes))
-        return float(expected - np.sum(weights * _log_detection(shape, found)))
+    def cost(shape: Array) -> tuple[float, Array]:
+        probed, probed_slopes = _log_detection(shape, probes)
+        seen, seen_slopes = _log_detection(shape, found)
+        gradient = probed_slopes @ softmax(prior + probed) - seen_slopes @ weights
+        return float(logsumexp(prior + probed) - seen @ weights), gradient
 
     start = [np.log(np.median(found["distance"])) + 1, 0.8, 1.5, 0.5, 0.5, 3, 2]
     bounds = [(0, 15), (0, 1.5), (0, 6), (-2, 4), (0, 3), (0.5, 30), (0.2, 30)]
-    return minimize(cost, start, method="L-BFGS-B", bounds=bounds).x
+    return minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds).x

@@ -8,7 +8,7 @@ from scipy.stats import qmc
 
 from pysiren.cosmology import siren_distance, volume_time
 from pysiren.engine.evaluate import Evaluator
-from pysiren.engine.inputs import FINEST, MASS_RANGE, SOFT
+from pysiren.engine.inputs import EXACT, FINEST, MASS_RANGE, SOFT, Resolution
 from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import Samples, make_samples
 from pysiren.errors import PysirenError
@@ -26,7 +26,11 @@ def meets_constraints(space: Workspace, model: Model, values: np.ndarray) -> np.
 
 
 def rate_density(
-    space: Workspace, model: Model, values: np.ndarray, sources: Mapping[str, ArrayLike]
+    space: Workspace,
+    model: Model,
+    values: np.ndarray,
+    sources: Mapping[str, ArrayLike],
+    resolution: Resolution = FINEST,
 ) -> np.ndarray:
     """See `pysiren.density`. `values` holds every parameter of the model."""
     point = dict(zip(model.parameters, values, strict=True))
@@ -42,7 +46,7 @@ def rate_density(
         raise PysirenError(f"The sources' {bad[0]} must be numbers between 0 and 10,000.")
 
     samples = source_samples(model, point, table, np.zeros(len(table["z"]), dtype=int))
-    return Evaluator(space, model, samples, FINEST, weights=True)(values[None]).weights[0]
+    return Evaluator(space, model, samples, resolution, weights=True)(values[None]).weights[0]
 
 
 def source_samples(
@@ -72,5 +76,5 @@ def population_integral(
     sources |= {"cos_tilt_1": 2 * u[4] - 1, "cos_tilt_2": 2 * u[5] - 1}
     point = dict(zip(model.parameters, values, strict=True))
     volume = volume_time(z, point[model.hubble_names[0]], point)
-    terms = rate_density(space, model, values, sources) * span * m1**2 / volume
+    terms = rate_density(space, model, values, sources, EXACT) * span * m1**2 / volume
     return terms.mean(), terms.std() / np.sqrt(points)
