@@ -5,6 +5,8 @@ no numerical library.
 """
 
 import argparse
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -29,6 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger.setLevel(logging.INFO)
     # A batch system's SIGTERM unwinds like Ctrl-C, which stops Stan and removes scratch files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Searching the libraries' objects for cycles, as they load and at exit, takes a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         return args.run(args) or 0
     except (PysirenError, OSError) as error:
