@@ -1,7 +1,7 @@
 """Effective samples of H0 a second for `peak`: pysiren, gwpopulation with dynesty, and CosmoPyro.
 
 All have the same samples, priors and cores, and compiling is left out. A peer that runs out of time
-is credited with the most that it could still reach. Run nothing else until dynesty has started.
+is credited with the most that it could still reach. Run nothing else meanwhile.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from cosmopyro.data.load_catalogs import flatten_samples_to_stacked
 from cosmopyro.models.models import model_evaluate_p_theta
 from cosmopyro.utils.analyses import Analysis
 from peer import DEFAULT_GRID, POINTS, Gwpopulation
-from timing import outcome, timed_fit
+from timing import timed_fit
 
 import pysiren
 
@@ -32,6 +32,8 @@ OM = MODEL.parameters["Om"].fixed
 # The quick settings of gwpopulation's GWTC-3 tutorial. A paper would take more live points.
 DYNESTY = {"nlive": 100, "sample": "acceptance-walk", "naccept": 5}
 WARMUP, DRAWS = 1000, 1000  # as in CosmoPyro's manual
+SEEDS = (11, 12, 13)
+MIN_ESS = (400, 2000)  # pysiren's default, and a longer fit in which the pilots count for less
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,15 @@ class Rate:
     def __str__(self) -> str:
         count = f"{'' if self.finished else 'unfinished, at most '}{self.effective:.0f}"
         return f"{count} in {self.seconds:.0f} s, or {self.per_second:.3g} a second; {self.remark}"
+
+
+def our_rate(catalog: Path, min_ess: int, folder: Path) -> Rate:
+    """The mean of some whole commands."""
+    runs = [timed_fit(catalog, MODEL.name, seed, folder, "--min-ess", min_ess) for seed in SEEDS]
+    effective = [float(array_stats.ess(fit.draws("H0"))) for _, fit in runs]
+    seconds = [cost.seconds for cost, _ in runs]
+    remark = f"by seed {np.round(np.divide(effective, seconds))} a second"
+    return Rate(np.mean(effective), np.mean(seconds), all(fit.converged for _, fit in runs), remark)
 
 
 def nested_rate(catalog: pysiren.Catalog, limit: float, folder: Path) -> Rate:
@@ -186,19 +197,19 @@ def main() -> None:
     args = parser.parse_args()
     catalog = pysiren.load_catalog(args.catalog)
     peers = {
-        "CosmoPyro": (cosmopyro_rate, args.cosmopyro_minutes),
         "gwpopulation + dynesty": (nested_rate, args.nested_minutes),
+        "CosmoPyro": (cosmopyro_rate, args.cosmopyro_minutes),
     }
     with tempfile.TemporaryDirectory() as scratch:
-        cost, fit = timed_fit(args.catalog, MODEL.name, 1, Path(scratch))
-        effective = float(array_stats.ess(fit.tree["posterior"]["H0"].values))
-        ours = Rate(effective, cost.seconds, fit.converged, outcome(fit))
-        print(f"pysiren: {ours}", flush=True)
-        for name, (rate, minutes) in peers.items():
+        ours = [our_rate(args.catalog, min_ess, Path(scratch)) for min_ess in MIN_ESS]
+        for min_ess, rate in zip(MIN_ESS, ours, strict=True):
+            print(f"pysiren --min-ess {min_ess}: {rate}", flush=True)
+        for name, (measure, minutes) in peers.items():
             if minutes:
-                theirs = rate(catalog, 60 * minutes, Path(scratch))
-                lead = f"{'' if theirs.finished else '≥ '}{ours.per_second / theirs.per_second:.0f}"
-                print(f"{name}: {theirs}. pysiren's rate is {lead} times this.", flush=True)
+                theirs = measure(catalog, 60 * minutes, Path(scratch))
+                leads = " and ".join(f"{rate.per_second / theirs.per_second:.0f}" for rate in ours)
+                bound = "" if theirs.finished else "at least "
+                print(f"{name}: {theirs}. pysiren is {bound}{leads} times as fast.", flush=True)
 
 
 if __name__ == "__main__":

@@ -84,7 +84,7 @@ def test_a_search_on_a_share_of_the_samples_ends_in_the_exact_posterior(
     model = reduced("peak", "H0")
     with workspace() as space:
         whole = Likelihood(space, small, model)
-        share = compress.rough(whole)
+        share = compress.Compressor(whole).rough
         truth = np.array([[small.truths[name] for name in model.parameters]])
         exact, estimate = whole(truth), share(truth)
     assert len(share.samples) == 12 * 100 + 2500
@@ -94,6 +94,15 @@ def test_a_search_on_a_share_of_the_samples_ends_in_the_exact_posterior(
     assert estimate.variance == pytest.approx(exact.variance, rel=0.4)
     values, variances, _ = along_h0
     assert_follows(fit(small, model), "H0", GRID, softmax(values + plain.log_guard(variances)))
+
+
+def test_a_fit_goes_on_to_the_effective_draws_asked_for(small, reduced, along_h0):
+    values, variances, _ = along_h0
+    result = fit(small, reduced("peak", "H0"), min_ess=2500)
+    assert result.tree["diagnostics"]["ess_tail"].item() >= 2500
+    assert_follows(result, "H0", GRID, softmax(values + plain.log_guard(variances)))
+    short = fit(small, reduced("peak", "H0"), min_ess=2500, max_draws=200)
+    assert any("under 2500" in problem for problem in short.problems)
 
 
 def test_a_hard_cut_on_the_variance(small, reduced, along_h0):
@@ -266,7 +275,12 @@ def test_an_event_that_can_get_no_weight_is_refused_by_name(small):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"chains": 1}, "chains must"), ({"max_draws": 0}, "max_draws"), ({"cores": 0}, "cores")],
+    [
+        ({"chains": 1}, "chains must"),
+        ({"max_draws": 0}, "max_draws"),
+        ({"min_ess": 399}, "min_ess must lie between 400"),
+        ({"cores": 0}, "cores"),
+    ],
 )
 def test_bad_settings(small, options, message):
     with pytest.raises(PysirenError, match=message):

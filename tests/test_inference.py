@@ -8,14 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from pysiren.engine.inputs import SOFT
 from pysiren.engine.nuts import Draws
 from pysiren.engine.warp import Warp
 from pysiren.inference.compress import balance, rake, select
 from pysiren.inference.correct import correct
 from pysiren.inference.diagnostics import diagnose
 from pysiren.inference.jackknife import PROBABILITIES, quantile_errors
-from pysiren.inference.stages import FEWEST_KEPT, main_stage, revised, thinned
+from pysiren.inference.stages import EASY, FEWEST_KEPT, MAIN, is_easy, main_stage, revised, thinned
 from pysiren.results.bridge import Proposal, bridge
 
 seeds = st.integers(0, 2**32 - 1)
@@ -30,7 +29,7 @@ def bumps(x, centres):
 def test_a_selection_has_its_size_and_proper_chances(seed, total, count):
     rng = np.random.default_rng(seed)
     weights = rng.pareto(1, (8, total)) * (rng.random(total) < 0.7)
-    rows, chance = select(weights, count, 0.05, rng)
+    rows, chance = select(weights, count, 0.05, rng.random())
     assert len(set(rows)) == min(total, count)
     assert np.all((chance > 0) & (chance <= 1))
 
@@ -39,19 +38,20 @@ def test_a_subset_is_unbiased_far_from_its_guides():
     rng = np.random.default_rng(0)
     x = rng.normal(0, 2, 400)
     guides, far = bumps(x, rng.normal(1, 0.3, 8)), bumps(x, np.array([-3.0]))[0]
-    draws = (select(guides, 40, 0.05, rng) for _ in range(1500))
+    draws = (select(guides, 40, 0.05, rng.random()) for _ in range(1500))
     totals = [np.sum(far[rows] / chance) for rows, chance in draws]
     assert np.mean(totals) == pytest.approx(far.sum(), abs=4 * stats.sem(totals))
 
 
 @settings(max_examples=10)
 @given(seeds)
-def test_raking_reproduces_sums_at_new_points(seed):
+def test_raking_reproduces_sums_between_the_matched_points(seed):
     rng = np.random.default_rng(seed)
     x = rng.normal(0, 2, 2000)
-    shares = bumps(x, rng.normal(1, 0.5, 200))
+    matched, new = rng.normal(1, 0.5, (2, 100))
+    shares = bumps(x, np.append(matched, new[(new > matched.min()) & (new < matched.max())]))
     shares /= shares.sum(axis=1, keepdims=True)
-    rows, chance = select(shares[:16], 60, 0.05, rng)
+    rows, chance = select(shares[:16], 60, 0.05, rng.random())
     multiplicity = rake(shares[:100, rows], 1 / chance, 1e-4)
     assert np.all(multiplicity > 0)
     assert np.std(shares[100:, rows] @ multiplicity) < 2e-3
@@ -116,7 +116,7 @@ def test_a_warp_follows_a_wall_that_slides_with_its_pivot():
 @given(st.integers(1, 5000), st.integers(1, 20_000), st.integers(1, 10**7), st.integers(20, 10**4))
 def test_thinning_keeps_enough_draws_of_any_budget(events, samples, injections, budget):
     sizes = np.append(np.full(events, samples), injections)
-    stage = thinned(main_stage(0.5, events, 0, SOFT), sizes, 15, budget)
+    stage = thinned(main_stage(0.5, events), sizes, 15, budget)
     assert min(stage.draws, budget) // stage.thinning >= min(FEWEST_KEPT, budget)
     assert stage.thinning == 1 or sizes.sum() > 30_000
 
@@ -136,7 +136,30 @@ def test_draws_are_discarded_only_if_a_better_stand_in_would_help(
     khat, efficiency, problems, restarts
 ):
     found = SimpleNamespace(khat=khat, efficiency=efficiency, problems=["rule"] * problems)
-    assert (revised(main_stage(0.5, 50, 0, SOFT), found) is not None) == restarts
+    assert (revised(main_stage(0.5, 50), found) is not None) == restarts
+
+
+@pytest.mark.parametrize(
+    ("pilot", "error", "step_size", "divergent", "easy"),
+    [
+        (1, 0.3, 0.4, 0, True),
+        (2, 0.2, 0.4, 0, True),
+        (0, 0.1, 0.4, 0, False),
+        (1, 0.8, 0.4, 0, False),
+        (2, 0.3, 0.4, 0, False),
+        (1, np.inf, 0.4, 0, False),
+        (1, 0.3, 0.1, 0, False),
+        (1, 0.3, 0.4, 0.02, False),
+    ],
+)
+def test_only_a_smooth_and_accurate_pilot_is_easy(pilot, error, step_size, divergent, easy):
+    assert is_easy(pilot, error, SimpleNamespace(step_size=step_size, divergent=divergent)) == easy
+
+
+def test_a_posterior_that_only_seemed_easy_starts_again_like_any_other():
+    again = revised(EASY, SimpleNamespace(khat=0.9, efficiency=0.1, problems=["rule"]))
+    assert again.recipe.size >= MAIN.recipe.size
+    assert (again.recipe.guides, again.hubble_stride) == (MAIN.recipe.guides, 1)
 
 
 def test_thinned_draws_end_with_the_last():

@@ -16,6 +16,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--seed", type=int, help="the same seed gives the same fit")
     parser.add_argument("--chains", type=int, help="default 4")
     parser.add_argument("--max-draws", type=int, help="for each chain; default 10,000")
+    parser.add_argument("--min-ess", type=int, help="effective draws of each H0; default 400")
     parser.add_argument("--no-compress", action="store_true", help="sample on all samples (slow)")
     add_cores(parser)
 
@@ -66,7 +67,7 @@ def _fit(args: argparse.Namespace) -> int:
         args.catalog,
         chosen_model(args),
         compress=not args.no_compress,
-        **given(args, "seed", "chains", "max_draws", "cores", "output", "overwrite"),
+        **given(args, "seed", "chains", "max_draws", "min_ess", "cores", "output", "overwrite"),
     )
     print(fit.summary())
     return 0 if fit.converged else NOT_CONVERGED

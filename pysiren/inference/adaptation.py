@@ -78,7 +78,7 @@ def widened(soft: Likelihood, known: Knowledge, rng: np.random.Generator) -> Exa
 def retuned(tuning: Tuning, model: Model, draws: Draws) -> Tuning:
     """To go on from where `draws` ended, with a warp and a metric from all of them."""
     points, scores = (np.concatenate(each) for each in (draws.coordinates, draws.scores))
-    return _shaped(tuning.after(draws), model, points, scores)
+    return _shaped(replace(tuning, starts=draws.coordinates[:, -1]), model, points, scores)
 
 
 def _shaped(tuning: Tuning, model: Model, points: np.ndarray, scores: np.ndarray) -> Tuning:

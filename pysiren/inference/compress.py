@@ -1,7 +1,7 @@
 """Choosing a small weighted subset of the samples that reproduces their sums near the posterior."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -63,16 +63,6 @@ def candidates(samples: Samples) -> tuple[Samples, np.ndarray]:
     return rows, (sizes / np.diff(rows.starts))[rows.group]
 
 
-def rough(likelihood: Likelihood) -> Likelihood:
-    """An estimate of a large catalog's likelihood, good enough to search with."""
-    rows, each = candidates(likelihood.samples)
-    if 2 * len(rows) > len(likelihood.samples):
-        return likelihood
-    return likelihood.on(
-        replace(rows, factor=rows.factor * each, square_factor=rows.square_factor * each)
-    )
-
-
 class Compressor:
     """Makes subsets of a likelihood's samples. Give it soft edges: steps do not compress well."""
 
@@ -82,6 +72,16 @@ class Compressor:
     @cached_property
     def _candidates(self) -> tuple[Samples, np.ndarray]:
         return candidates(self.likelihood.samples)
+
+    @cached_property
+    def rough(self) -> Likelihood:
+        """An estimate of a large catalog's likelihood, good enough to search with."""
+        rows, each = self._candidates
+        if 2 * len(rows) > len(self.likelihood.samples):
+            return self.likelihood
+        return self.likelihood.on(
+            replace(rows, factor=rows.factor * each, square_factor=rows.square_factor * each)
+        )
 
     @cached_property
     def _weigh(self) -> Evaluator:
@@ -107,10 +107,11 @@ class Compressor:
         pool, stands_for = self._candidates
         guide_weights = self._weigh(region.values[: recipe.guides]).weights
         by_group = np.split(guide_weights, pool.starts[1:-1], axis=1)
-        chosen = [
-            select(weights, count, recipe.spread, rng)
+        choices = [
+            partial(select, weights, count, recipe.spread, rng.random())
             for weights, count in zip(by_group, counts, strict=True)
         ]
+        chosen = self.likelihood.space.run(choices[::-1])[::-1]  # the injections take longest
         rows = np.concatenate(
             [start + kept for start, (kept, _) in zip(pool.starts, chosen, strict=False)]
         )
@@ -144,9 +145,12 @@ class Compressor:
 
 
 def select(
-    weights: np.ndarray, count: int, spread: float, rng: np.random.Generator
+    weights: np.ndarray, count: int, spread: float, offset: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw `count` columns of `weights`, favouring heavy ones. Returns them and their chances."""
+    """Draw `count` columns of `weights`, favouring heavy ones. Returns them and their chances.
+
+    The draw is systematic: all its randomness is in `offset`, which is uniform on [0, 1).
+    """
     total = weights.shape[1]
     if total <= count:
         return np.arange(total), np.ones(total)
@@ -160,7 +164,7 @@ def select(
     response -= np.average(response, axis=0, weights=chance)
     axes = np.linalg.eigh((response.T * chance) @ response)[1][:, -COMPONENTS:]
     order = _tree_order(response @ axes, chance, count)
-    steps = np.searchsorted(np.cumsum(chance[order]), rng.random() + np.arange(count))
+    steps = np.searchsorted(np.cumsum(chance[order]), offset + np.arange(count))
     rows = np.unique(order[np.minimum(steps, total - 1)])
     return rows, chance[rows]
 
@@ -238,16 +242,18 @@ def _capped(preference: np.ndarray, count: int) -> np.ndarray:
 
 def _tree_order(points: np.ndarray, mass: np.ndarray, leaves: int) -> np.ndarray:
     """The order of a k-d tree that halves each cell's mass along its widest direction."""
+    # Scaled to lie within half a unit of 0, so that one sort orders the cells and their points.
+    axes = np.ascontiguousarray(points.T) / (3 * np.abs(points).max() + 1e-300)
     order = np.arange(len(points))
     cell = np.zeros(len(points), dtype=int)
     for _ in range(int(np.ceil(np.log2(leaves))) + 1):
         starts = np.flatnonzero(np.diff(cell, prepend=-1))
         cell = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(cell)))
-        x, w = points[order], mass[order]
+        x, w = axes.take(order, axis=1), mass[order]
         total = np.add.reduceat(w, starts)
-        first, second = (np.add.reduceat(w[:, None] * x**k, starts) for k in (1, 2))
-        widest = np.argmax(second - first**2 / total[:, None], axis=1)
-        order = order[np.lexsort((x[np.arange(len(x)), widest[cell]], cell))]
+        first, second = (np.add.reduceat(moment, starts, axis=1) for moment in (w * x, w * x * x))
+        widest = np.argmax(second - first**2 / total, axis=0)
+        order = order[np.argsort(cell + x[widest[cell], np.arange(len(cell))])]
         before = np.cumsum(mass[order]) - mass[order] / 2
         cell = 2 * cell + (before > (np.cumsum(total) - total / 2)[cell])
     return order

@@ -23,7 +23,8 @@ class Diagnostics:
     """How well the chains mixed and how well the weights corrected them."""
 
     table: xr.Dataset  # by parameter: r_hat, r_hat_raw (before resampling), ess_bulk, ess_tail
-    targets: Sequence[str]  # the parameters that need MIN_ESS
+    targets: Sequence[str]  # the parameters that need `min_ess` effective draws
+    min_ess: int
     khat: float
     efficiency: float
     chain_imbalance: float
@@ -53,8 +54,8 @@ class Diagnostics:
         rules = {
             f"R-hat of {slowest} is {rhat:.3f}, above {MAX_RHAT}. Raise --max-draws; if it stays "
             "high, look at the chains for separate modes.": rhat <= MAX_RHAT,
-            f"{scarcest} has {ess:.0f} effective draws, under {MIN_ESS}. Raise --max-draws.": ess
-            >= MIN_ESS,
+            f"{scarcest} has {ess:.0f} effective draws, under {self.min_ess}. "
+            "Raise --max-draws.": ess >= self.min_ess,
             f"Pareto k-hat is {self.khat:.2f}, not under {MAX_KHAT}: a few draws carry the "
             "correction. Raise --max-draws, or use --no-compress.": self.khat < MAX_KHAT,
             f"{self.divergent:.1%} of the steps diverged, not under {MAX_DIVERGENT:.0%}. Raise "
@@ -72,6 +73,7 @@ def diagnose(
     draws: Draws,
     picks: np.ndarray,
     correction: Correction,
+    min_ess: int = MIN_ESS,
 ) -> Diagnostics:
     """Judge the draws as they came, and as `picks` resamples them."""
     before = np.moveaxis(draws.coordinates, -1, 0)
@@ -86,6 +88,7 @@ def diagnose(
     return Diagnostics(
         xr.Dataset({k: ("parameter", v) for k, v in columns.items()}, {"parameter": list(names)}),
         targets=[name for name in hubble_names if name in names] or list(names),
+        min_ess=min_ess,
         khat=correction.khat,
         efficiency=correction.efficiency,
         chain_imbalance=correction.chain_imbalance,

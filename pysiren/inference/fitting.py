@@ -17,6 +17,7 @@ from pysiren.errors import PysirenError
 from pysiren.files import PathLike, check_output
 from pysiren.inference.checkpoints import checkpoint
 from pysiren.inference.checks import coverage_notes, normalisation_notes
+from pysiren.inference.diagnostics import MIN_ESS
 from pysiren.inference.groups import local_rate, run_groups
 from pysiren.inference.likelihood import Likelihood
 from pysiren.inference.sampler import Progress, Sampler
@@ -36,6 +37,7 @@ def fit(
     seed: int | None = None,
     chains: int = 4,
     max_draws: int = MAX_DRAWS,
+    min_ess: int = MIN_ESS,
     compress: bool = True,
     cores: int | None = None,
     progress: bool = True,
@@ -45,6 +47,7 @@ def fit(
 ) -> Fit:
     """Draw from the exact posterior until it has converged, or each chain has made `max_draws`.
 
+    Convergence includes `min_ess` effective draws of each H0: raise it for smoother quantiles.
     A fit that ends short of convergence is returned too: see `Fit.converged` and `Fit.problems`.
     Without a `seed`, one is chosen and recorded. The same call resumes a fit that was stopped, or
     that could not be saved as `output`.
@@ -52,8 +55,13 @@ def fit(
     if output is not None:
         check_output(output, overwrite)
     model, catalog = load_model(model, **options), as_catalog(catalog)
-    limits = {"seed": (seed or 0, 0, 2**63 - 1), "chains": (chains, 2, 64)}
-    for name, (value, low, high) in {**limits, "max_draws": (max_draws, 20, 10**6)}.items():
+    limits = {
+        "seed": (seed or 0, 0, 2**63 - 1),
+        "chains": (chains, 2, 64),
+        "max_draws": (max_draws, 20, 10**6),
+        "min_ess": (min_ess, MIN_ESS, 10**6),
+    }
+    for name, (value, low, high) in limits.items():
         if not low <= value <= high:
             raise PysirenError(f"{name} must lie between {low} and {high:,}, not {value}.")
     if not model.free:
@@ -63,13 +71,14 @@ def fit(
     executable = compile_model(model)
     for line in slow_lines(model, executable.layout_report):
         logger.warning("%s. The answer is the same, but the fit is slower.", line)
-    request = catalog.fingerprint, model.to_json(), executable.path, seed, chains, max_draws
-    with workspace(cores) as space, checkpoint(*request, compress) as saved:
+    settings = chains, max_draws, min_ess, compress
+    request = catalog.fingerprint, model.to_json(), executable.path, seed, *settings
+    with workspace(cores) as space, checkpoint(*request) as saved:
         if state := saved.load():
             logger.info("Resuming the fit that was stopped after %.0f s.", state.seconds)
         else:
             seed = secrets.randbits(31) if seed is None else seed
-            state = Progress(seed, np.random.default_rng(seed), chains, max_draws, compress)
+            state = Progress(seed, np.random.default_rng(seed), *settings)
         started = time.perf_counter() - state.seconds
         likelihood = Likelihood(space, catalog, model)
         sampler = Sampler(likelihood, state, progress)

@@ -22,11 +22,13 @@ class Run:
     diagnostics: Diagnostics
 
     @classmethod
-    def judged(cls, model: Model, draws: Draws, exact: Exact, rng: np.random.Generator) -> "Run":
+    def judged(
+        cls, model: Model, draws: Draws, exact: Exact, min_ess: int, rng: np.random.Generator
+    ) -> "Run":
         log_target = exact.log_target.reshape(draws.log_target.T.shape).T
         correction = correct(log_target - draws.log_target)
         picks = correction.resample(rng)
-        found = diagnose(model.free, model.hubble_names, draws, picks, correction)
+        found = diagnose(model.free, model.hubble_names, draws, picks, correction, min_ess)
         return cls(draws, exact, correction, picks, found)
 
     @property

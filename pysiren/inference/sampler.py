@@ -10,18 +10,21 @@ from tqdm.auto import tqdm
 from pysiren.engine.inputs import Resolution, sampling_data, write_data
 from pysiren.engine.nuts import Draws, Tuning, run_nuts
 from pysiren.engine.samples import Samples
+from pysiren.engine.warp import Warp
 from pysiren.errors import PysirenError
 from pysiren.inference.adaptation import Knowledge, from_starts, learn, retuned, widened
-from pysiren.inference.compress import Compressor, rough
+from pysiren.inference.compress import Compressor
 from pysiren.inference.diagnostics import MAX_DIVERGENT
 from pysiren.inference.edges import sharp_enough
 from pysiren.inference.likelihood import Likelihood
 from pysiren.inference.run import Run
 from pysiren.inference.stages import (
+    EASY,
     MAX_TRIALS,
     PILOTS,
     TRIAL_DRAWS,
     Stage,
+    is_easy,
     main_stage,
     more_draws,
     next_step_size,
@@ -43,6 +46,7 @@ class Progress:
     rng: np.random.Generator
     chains: int
     draws_left: int  # for each chain, after the pilots
+    min_ess: int
     compress: bool
     known: Knowledge | None = None
     pilots_done: int = 0
@@ -65,8 +69,8 @@ class Sampler:
         """Run the next pilot, or the next block of the draws that count."""
         state = self._state
         if state.known is None:
-            starts = find_starts(self._searching(self._exact), state.rng)
-            state.known = from_starts(self._searching(self._soft), starts, state.chains)
+            starts = find_starts(self._searching.at_resolution(self._exact.resolution), state.rng)
+            state.known = from_starts(self._searching, starts, state.chains)
         if state.pilots_done < len(PILOTS):
             self._pilot(state.known)
         else:
@@ -76,8 +80,8 @@ class Sampler:
         state = self._state
         with self._bar(f"Pilot {state.pilots_done + 1}") as bar:
             self._choose_subset(known)
-            draws = self._draw(self._write_data(known), known.tuning, state.stage, bar)
-            state.known = known = learn(self._searching(self._soft), draws, known, state.rng)
+            draws = self._draw(known.tuning, state.stage, bar)
+            state.known = known = learn(self._searching, draws, known, state.rng)
             resolution = state.stage.resolution
             if state.pilots_done:  # the first pilot may not have found the posterior
                 resolution = sharp_enough(self._exact, resolution, known.region)
@@ -85,7 +89,8 @@ class Sampler:
         logger.debug("The subset was out by %.2f. Next: %s", known.subset_error, resolution)
         # The last pilot must have the edges of the draws that count.
         changed = resolution != state.stage.resolution
-        state.pilots_done = min(state.pilots_done + 1, len(PILOTS) - changed)
+        easy = is_easy(state.pilots_done, known.subset_error, draws)
+        state.pilots_done = min(state.pilots_done + 1 + easy, len(PILOTS) - changed)
         if state.pilots_done < len(PILOTS):
             state.stage = replace(PILOTS[state.pilots_done], resolution=resolution)
             if changed:
@@ -99,7 +104,8 @@ class Sampler:
                 "a simpler model or a looser guard."
             )
         sizes, load = np.diff(self._exact.samples.starts), np.quantile(loads, 0.1)
-        state.stage = main_stage(known.subset_error, len(sizes) - 1, load, resolution)
+        stage = EASY if easy else main_stage(known.subset_error, len(sizes) - 1)
+        state.stage = replace(stage, resolution=resolution, guard_load=load)
         if state.compress:
             steps = draws.statistics["n_steps"].mean()
             state.stage = thinned(state.stage, sizes, steps, state.draws_left)
@@ -111,11 +117,11 @@ class Sampler:
             if earlier:
                 count = stage.thinning * more_draws(earlier.length, earlier.diagnostics)
                 block = replace(stage, warmup=0, draws=min(count, state.draws_left))
-                draws = self._draw(self._write_data(known), known.tuning, block, bar)
+                draws = self._draw(known.tuning, block, bar)
             else:
                 self._choose_subset(known)
                 block = replace(stage, draws=min(stage.draws, state.draws_left))
-                draws = self._draw_after_trials(self._write_data(known), known.tuning, block, bar)
+                draws = self._draw_after_trials(known.tuning, block, bar)
             state.run = run = self._corrected(draws.thinned(stage.thinning), earlier, bar)
         state.draws_left -= block.draws
         state.finished = not run.diagnostics.problems or state.draws_left < 2
@@ -127,19 +133,21 @@ class Sampler:
             state.stage, state.run = better, None
             state.known = learn(self._soft, run.draws, known, state.rng)
         else:
-            step_size = next_step_size(draws.step_size, draws.divergent)
-            tuning = retuned(known.tuning, self._exact.model, run.draws)
-            state.known = replace(known, tuning=replace(tuning, step_size=step_size))
+            tuning = replace(known.tuning, step_size=next_step_size(draws))
+            state.known = replace(known, tuning=retuned(tuning, self._exact.model, run.draws))
 
     @property
     def _soft(self) -> Likelihood:
         """All samples, with the edges and grids of the present stage."""
         return self._compressor_at(self._state.stage.resolution).likelihood
 
-    def _searching(self, likelihood: Likelihood) -> Likelihood:
-        """Until the first pilot has ended, a share of the samples will do."""
+    @property
+    def _searching(self) -> Likelihood:
+        """Like `_soft`; but until the first pilot has ended, a share of the samples will do."""
         state = self._state
-        return rough(likelihood) if state.compress and not state.pilots_done else likelihood
+        if state.compress and not state.pilots_done:
+            return self._compressor_at(state.stage.resolution).rough
+        return self._soft
 
     def _compressor_at(self, resolution: Resolution) -> Compressor:
         if self._compressor is None or self._compressor.likelihood.resolution != resolution:
@@ -157,7 +165,7 @@ class Sampler:
             region = widened(self._soft, known, state.rng) if counting else known.region
             state.subset = compress(region, stage.recipe, state.rng)
 
-    def _write_data(self, known: Knowledge) -> Path:
+    def _write_data(self, warp: Warp) -> Path:
         exact, stage = self._exact, self._state.stage
         data = sampling_data(
             exact.model,
@@ -165,16 +173,16 @@ class Sampler:
             stage.resolution,
             exact.drawn,
             exact.catalog.observing_time,
-            known.tuning.warp,
+            warp,
             stage.guard_load,
         )
         return write_data(exact.space.new_path(".json"), data)
 
-    def _draw(
-        self, data: Path, tuning: Tuning, stage: Stage, bar: tqdm, share: float = 0.8
-    ) -> Draws:
+    def _draw(self, tuning: Tuning, stage: Stage, bar: tqdm, share: float = 0.8) -> Draws:
         """Adapt each chain's step size, then draw with the median: one may have got stuck."""
-        space, executable = self._exact.space, self._exact.executable
+        space, executable, model = self._exact.space, self._exact.executable, self._exact.model
+        stride = np.where(np.isin(model.free, model.free_hubble), stage.hubble_stride, 1)
+        data = self._write_data(tuning.warp)
 
         def run(tuning: Tuning, warmup: int, count: int) -> Draws:
             start, part = bar.n, share * (warmup + count) / (stage.warmup + stage.draws + 2)
@@ -182,8 +190,12 @@ class Sampler:
             def advance_to(done: float) -> None:
                 bar.update(start + part * done - bar.n)
 
-            depth = stage.depth(tuning.step_size)
-            tuning = replace(tuning, acceptance=stage.acceptance, max_depth=depth)
+            tuning = replace(
+                tuning,
+                covariance=stride[:, None] * tuning.covariance * stride,
+                acceptance=stage.acceptance,
+                max_depth=stage.depth(tuning.step_size),
+            )
             seed = int(self._state.rng.integers(2**31))
             draws = run_nuts(space, executable, data, tuning, warmup, count, seed, advance_to)
             self._state.gradients += draws.gradients
@@ -200,21 +212,22 @@ class Sampler:
         )
         return draws
 
-    def _draw_after_trials(self, data: Path, tuning: Tuning, stage: Stage, bar: tqdm) -> Draws:
+    def _draw_after_trials(self, tuning: Tuning, stage: Stage, bar: tqdm) -> Draws:
         """Shorten the steps until few diverge. That is warm-up, so only the last trial is kept."""
         if stage.draws < 2 * TRIAL_DRAWS:
-            return self._draw(data, tuning, stage, bar)
+            return self._draw(tuning, stage, bar)
         trial = replace(stage, draws=TRIAL_DRAWS)
         for _ in range(MAX_TRIALS):
             bar.update(-bar.n)
-            draws = self._draw(data, tuning, trial, bar, share=0.25)
+            draws = self._draw(tuning, trial, bar, share=0.25)
             tuning = tuning.after(draws)
             if draws.divergent < MAX_DIVERGENT:
                 break
-            tuning = replace(tuning, step_size=next_step_size(draws.step_size, draws.divergent))
+            tuning = replace(tuning, step_size=next_step_size(draws))
             trial = replace(trial, warmup=0)
         rest = replace(stage, warmup=0, draws=stage.draws - TRIAL_DRAWS)
-        return draws.followed_by(self._draw(data, tuning, rest, bar, share=0.55))
+        tuning = retuned(tuning, self._exact.model, draws)
+        return draws.followed_by(self._draw(tuning, rest, bar, share=0.55))
 
     def _corrected(self, draws: Draws, earlier: Run | None, bar: tqdm) -> Run:
         """Evaluate the exact likelihood, and judge the draws together with `earlier` ones."""
@@ -223,7 +236,7 @@ class Sampler:
         exact = self._exact(model.values_at(points), lambda share: bar.update(0.199 * share))
         if earlier:
             draws, exact = earlier.draws.followed_by(draws), earlier.exact.followed_by(exact)
-        run = Run.judged(model, draws, exact, self._state.rng)
+        run = Run.judged(model, draws, exact, self._state.min_ess, self._state.rng)
         bar.set_postfix_str(str(run.diagnostics))
         bar.update(1 - bar.n)
         logger.debug("%d draws a chain: %s", run.length, run.diagnostics)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pysiren.engine.inputs import SOFT, Resolution
+from pysiren.engine.nuts import Draws
 from pysiren.inference.compress import Recipe, sparseness
-from pysiren.inference.diagnostics import MAX_DIVERGENT, MAX_KHAT, MAX_RHAT, MIN_ESS, Diagnostics
+from pysiren.inference.diagnostics import MAX_DIVERGENT, MAX_KHAT, MAX_RHAT, Diagnostics
 
 # Below this, a better stand-in is cheaper than more draws.
 MIN_EFFICIENCY = 0.2
@@ -19,6 +20,9 @@ MAX_TRIALS = 4
 # The scatter in ln L at which the last pilot's subset is large enough. A rougher one also slows
 # the chains and fattens the weights' tail, so the size rises as its square.
 PILOT_ERROR = 0.8
+# A posterior is easy if the second pilot's scatter is below this, or the third's below half of it,
+# and its steps are at least this long.
+EASY_ERROR, EASY_STEP_SIZE = 0.5, 0.25
 # Each chain's first block has this many draws, and keeps at least the second number if it thins.
 FIRST_DRAWS, FEWEST_KEPT = 500, 300
 MAX_THINNING = 8
@@ -38,6 +42,7 @@ class Stage:
     resolution: Resolution = SOFT
     guard_load: float = 0  # the least that the posterior can put on the guard
     thinning: int = 1  # one draw in this many is corrected and kept
+    hubble_stride: float = 1  # the steps along each H0 are this much longer than the metric's
     restarts: int = 0
 
     def depth(self, step_size: float) -> int:
@@ -58,15 +63,34 @@ PILOTS = (
         100,
     ),
 )
+# The draws that count, with their smallest subset.
+MAIN = Stage(Recipe(0.6, guides=40, matched=500, allowance=3), 40, FIRST_DRAWS, max_depth=8)
+# An easy posterior needs less of a subset, and has room for longer steps: most of all along H0,
+# whose margin is wider than its gradients suggest.
+EASY = replace(
+    MAIN,
+    recipe=Recipe(0.4, guides=16, matched=200, allowance=3, ridge=1.5e-3, spread=0.15),
+    acceptance=0.6,
+    hubble_stride=1.6,
+)
 
 
-def main_stage(pilot_error: float, events: int, guard_load: float, resolution: Resolution) -> Stage:
+def is_easy(pilot: int, error: float, draws: Draws) -> bool:
+    """Whether this pilot, counted from 0, went so well that another has nothing to find."""
+    smooth = draws.step_size >= EASY_STEP_SIZE and draws.divergent < MAX_DIVERGENT
+    return pilot > 0 and pilot * error < EASY_ERROR and smooth
+
+
+def main_stage(pilot_error: float, events: int) -> Stage:
     """The first stage whose draws count, sized by how far the last pilot's subset was out."""
     # With many events, that error comes mostly from the pilot's looser calibration.
     largest = max(2 * sparseness(events) ** 0.5, 1)
-    size = float(np.clip(PILOTS[-1].recipe.size * (pilot_error / PILOT_ERROR) ** 2, 0.6, largest))
-    recipe = Recipe(size, guides=40, matched=500, allowance=3)
-    return Stage(recipe, 40, FIRST_DRAWS, max_depth=8, resolution=resolution, guard_load=guard_load)
+    size = PILOTS[-1].recipe.size * (pilot_error / PILOT_ERROR) ** 2
+    return _sized(min(size, largest))
+
+
+def _sized(size: float) -> Stage:
+    return replace(MAIN, recipe=replace(MAIN.recipe, size=max(size, MAIN.recipe.size)))
 
 
 def thinned(stage: Stage, sizes: np.ndarray, steps: float, budget: int) -> Stage:
@@ -75,7 +99,7 @@ def thinned(stage: Stage, sizes: np.ndarray, steps: float, budget: int) -> Stage
     subset = np.minimum(sizes, stage.recipe.counts(len(sizes) - 1)).sum()
     # A gradient costs two evaluations, and the tables as much as a thousand rows.
     cost_ratio = sizes.sum() / (2 * steps * (subset + 1000))
-    thinning = max(min(int(2 * np.sqrt(cost_ratio)), MAX_THINNING, budget // FEWEST_KEPT), 1)
+    thinning = max(min(round(2 * np.sqrt(cost_ratio)), MAX_THINNING, budget // FEWEST_KEPT), 1)
     kept = max(int(FIRST_DRAWS / np.sqrt(thinning)), FEWEST_KEPT)
     return replace(stage, draws=kept * thinning, thinning=thinning)
 
@@ -88,8 +112,10 @@ def revised(stage: Stage, found: Diagnostics) -> Stage | None:
     if good_weights or stage.restarts == MAX_RESTARTS:
         return None
     return replace(
-        stage,
-        recipe=replace(stage.recipe, size=1.5 * stage.recipe.size),
+        _sized(1.5 * stage.recipe.size),
+        draws=stage.draws,
+        thinning=stage.thinning,
+        guard_load=stage.guard_load,
         resolution=stage.resolution.sharpened(1.4),
         restarts=stage.restarts + 1,
     )
@@ -98,12 +124,12 @@ def revised(stage: Stage, found: Diagnostics) -> Stage | None:
 def more_draws(drawn: int, found: Diagnostics) -> int:
     """An estimate of the draws that each chain still needs, kept cautious because it is noisy."""
     excess_rhat = (found.worst_rhat[1] - 1) / (MAX_RHAT - 1)
-    shortfall = max(excess_rhat, MIN_ESS / max(found.least_ess[1], 1))
+    shortfall = max(excess_rhat, found.min_ess / max(found.least_ess[1], 1))
     return int(drawn * np.clip(shortfall - 1, 0.25, 0.6))
 
 
-def next_step_size(step_size: float, divergent: float) -> float:
+def next_step_size(draws: Draws) -> float:
     """Shorter steps after a block of draws that diverged nearly too often."""
-    if divergent > 3 * MAX_DIVERGENT:
-        return step_size / 2
-    return step_size * (0.7 if divergent > 0.7 * MAX_DIVERGENT else 1)
+    if draws.divergent > 3 * MAX_DIVERGENT:
+        return draws.step_size / 2
+    return draws.step_size * (0.7 if draws.divergent > 0.7 * MAX_DIVERGENT else 1)

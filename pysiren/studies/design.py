@@ -27,6 +27,7 @@ class FitSettings(Settings):
 
     chains: int | None = None
     max_draws: int | None = None
+    min_ess: int | None = None
     compress: bool | None = None
 
 
