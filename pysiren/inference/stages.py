@@ -22,7 +22,7 @@ MAX_TRIALS = 4
 PILOT_ERROR = 0.8
 # A posterior is easy if the second pilot's scatter is below this, or the third's below half of it,
 # and its steps are at least this long.
-EASY_ERROR, EASY_STEP_SIZE = 0.5, 0.25
+EASY_ERROR, EASY_STEP_SIZE = 0.5, 0.3
 # Each chain's first block has this many draws, and keeps at least the second number if it thins.
 FIRST_DRAWS, FEWEST_KEPT = 500, 300
 MAX_THINNING = 8
