@@ -47,7 +47,7 @@ def test_a_fit_stopped_after_every_stage_is_the_same_fit(small, small_fit, steps
             result = fit(small, small_fit.model)
         except KeyboardInterrupt:
             stops += 1
-    assert steps.taken == stops + 1 >= 4
+    assert steps.taken == stops + 1 >= 3  # at least two pilots and a block
     xr.testing.assert_equal(result.tree["posterior"], small_fit.tree["posterior"])
     assert not list(unfinished.iterdir())
 

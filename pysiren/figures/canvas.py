@@ -61,7 +61,8 @@ def density_curve(draws: Array) -> tuple[Array, Array]:
     """A kernel estimate that stays level up to the ends of the draws, as at a prior's bound."""
     if np.ptp(draws) == 0:
         return np.repeat(draws.flat[0], 2), np.array([0.0, 1.0])
-    grid, density, _ = array_stats.kde(draws.ravel(), bw="scott")
+    # One width for all would flatten a posterior that piles up at one end of a long tail.
+    grid, density, _ = array_stats.kde(draws.ravel(), bw="scott", adaptive=True)
     return grid, density
 
 
