@@ -13,6 +13,7 @@ from pysiren.engine.warp import Warp
 from pysiren.inference.compress import balance, rake, select
 from pysiren.inference.correct import correct
 from pysiren.inference.diagnostics import diagnose
+from pysiren.inference.edges import blur_matters
 from pysiren.inference.jackknife import PROBABILITIES, quantile_errors
 from pysiren.inference.stages import EASY, FEWEST_KEPT, MAIN, is_easy, main_stage, revised, thinned
 from pysiren.results.bridge import Proposal, bridge
@@ -160,6 +161,12 @@ def test_a_posterior_that_only_seemed_easy_starts_again_like_any_other():
     again = revised(EASY, SimpleNamespace(khat=0.9, efficiency=0.1, problems=["rule"]))
     assert again.recipe.size >= MAIN.recipe.size
     assert (again.recipe.guides, again.hubble_stride) == (MAIN.recipe.guides, 1)
+
+
+def test_edges_are_sharpened_for_a_wide_scatter_but_not_for_a_rare_spike():
+    scatter = stats.norm.ppf(np.linspace(0.01, 0.99, 58))
+    assert blur_matters(2 * scatter)
+    assert not blur_matters(np.append(0.4 * scatter, [6, 3]))
 
 
 def test_thinned_draws_end_with_the_last():

@@ -18,7 +18,7 @@ def sharp_enough(exact: Likelihood, resolution: Resolution, region: Exact) -> Re
     """`resolution`, at which `region` was evaluated, or a finer one."""
     region = region[np.arange(0, len(region.values), -(-len(region.values) // _POINTS))]
     target = exact(region.values).log_likelihood
-    if _efficiency(target - region.log_likelihood) >= _TOO_FEW:
+    if not blur_matters(target - region.log_likelihood):
         return resolution
     while resolution.softness > 1.01 * SHARPEST.softness:
         resolution = resolution.sharpened(2)
@@ -28,6 +28,12 @@ def sharp_enough(exact: Likelihood, resolution: Resolution, region: Exact) -> Re
         if _efficiency(target[drawn] - blurred[drawn]) >= _ENOUGH:
             break
     return resolution
+
+
+def blur_matters(log_ratio: np.ndarray) -> bool:
+    """From ln(sharp / blurred) at some draws, without the two largest: among so few draws a rare
+    spike would decide alone, and needlessly sharp edges make the chains diverge."""
+    return _efficiency(np.sort(log_ratio)[:-2]) < _TOO_FEW
 
 
 def _efficiency(log_ratio: np.ndarray) -> float:
