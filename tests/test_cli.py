@@ -46,7 +46,9 @@ def test_fit_summary_and_compare(run, small_fit):
 
 
 def test_a_fit_that_ends_short_is_saved_marked_and_fails(run):
-    status, out, err = run("fit catalog.nc --model peak --max-draws 20 --chains 2 -o fit.nc")
+    status, out, err = run(
+        "fit catalog.nc --model peak --max-draws 20 --chains 2 --seed 1 -o fit.nc"
+    )
     assert status == 3
     for text in (out, err, run("summary fit.nc")[1], run("compare fit.nc --points 100")[1]):
         assert "NOT CONVERGED" in text

@@ -58,14 +58,14 @@ def test_a_killed_command_resumes_with_its_own_seed(small, tmp_path):
     command = [sys.executable, *arguments.split()]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as first:
         seen = b""
-        while b"Pilot 3" not in seen:
+        while b"Pilot 2" not in seen:  # the seed is random, and only two pilots are certain
             assert first.poll() is None
             seen += first.stderr.read1()
         first.kill()
     second = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert second.returncode == 3
     assert "Resuming" in second.stderr
-    assert "Pilot 2" not in second.stderr
+    assert "Pilot 1" not in second.stderr
 
 
 def test_other_requests_and_damaged_progress_start_afresh(unfinished, caplog):
