@@ -21,7 +21,7 @@ from pysiren.models.model import Model
 
 # Enough rows to outweigh the tables, which are made again for each chunk, and few enough for the
 # processor's cache. It does not depend on the cores, so neither does the rounding of the sums.
-CHUNK_ROWS = 50_000
+CHUNK_ROWS = 80_000
 # Otherwise glibc hands every temporary vector back to the system, at twice the cost of the model.
 _KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 

@@ -28,6 +28,8 @@ def compiler_flags() -> str:
     """Flags that halve the time to compile and, with AVX2, the time to evaluate a model."""
     # C++ gets 18 copies of the model's body: stop it from inlining Stan's library into each.
     flags = "-w -O2 --param large-function-growth=0 --param large-function-insns=500"
+    # Index checks stay on. Stan's mark on their error branch makes each one store its arguments.
+    flags += " -DSTAN_COLD_PATH="
     simd = np.show_config(mode="dicts")["SIMD Extensions"]
     if {"AVX2", "X86_V3"} & {*simd.get("baseline", ()), *simd.get("found", ())}:
         # Eigen must go on allocating as it does in CmdStan's own, precompiled main program.

@@ -8,12 +8,12 @@ vector positive_part(vector x) {
 
 /** 1 where x > edge, else 0, for a positive quantity such as a mass or a redshift. */
 vector above(vector x, real edge, real softness) {
-  return inv_logit((x - rep_vector(edge, rows(x))) * inv(softness * edge));
+  return inv_logit(fma(inv(softness * edge), x - rep_vector(edge, rows(x)), 0));
 }
 
 /** 1 where x < edge, else 0, for a positive quantity such as a mass or a redshift. */
 vector below(vector x, real edge, real softness) {
-  return inv_logit((rep_vector(edge, rows(x)) - x) * inv(softness * edge));
+  return inv_logit(fma(inv(softness * edge), rep_vector(edge, rows(x)) - x, 0));
 }
 
 /** 1 / (1 + exp(1/x + 1/(x-1))): it rises smoothly from 0 at x <= 0 to 1 at x >= 1. */

@@ -2,8 +2,8 @@
 //
 // Functions of vectors are written so that stanc keeps them in its fast struct-of-arrays layout:
 // no element access, no overloading, abs() in place of fmin(), and rep_vector(s, n) wherever a
-// parameter meets a vector that may be data. On long vectors, fma() stands in for a parameter
-// times a vector, whose gradient is several times slower.
+// parameter meets a vector that may be data. fma() stands in for a parameter times a vector,
+// whose gradient is several times slower.
 #include functions/tables.stan
 #include functions/edges.stan
 #include functions/normal.stan

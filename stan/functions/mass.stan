@@ -14,8 +14,8 @@ real power_integral(real slope, real low, real high) {
 
 /** The density proportional to m^slope on [low, high]; zero everywhere if low >= high. */
 vector power_law(vector m, real slope, real low, real high, real softness) {
-  return power(m, slope) .* above(m, low, softness) .* below(m, high, softness)
-         * (low < high ? inv(power_integral(slope, low, high)) : 0.0);
+  return fma(low < high ? inv(power_integral(slope, low, high)) : 0.0,
+             power(m, slope) .* above(m, low, softness) .* below(m, high, softness), 0);
 }
 
 /** The continuous density on [low, high] that goes as m^slope_1, then from m_break as m^slope_2. */
@@ -40,8 +40,8 @@ vector gaussian_peak(vector m, real mu, real sigma, real m_min, real softness) {
   real cut = (m_min - mu) / width;
   vector[rows(m)] height = (m - rep_vector(m_min, rows(m))) / width;
   vector[rows(m)] cuts = rep_vector(cut, rows(m));
-  return cut_normal_shape(height, cuts) .* above(m, m_min, softness)
-         * (exp(-scaled_log_tail(cut)) / (sqrt(2 * pi()) * width));
+  return fma(exp(-scaled_log_tail(cut)) / (sqrt(2 * pi()) * width),
+             cut_normal_shape(height, cuts) .* above(m, m_min, softness), 0);
 }
 
 /**

@@ -48,7 +48,7 @@ int whole_part(real x) {
   int found = 0;
   int stride = 134217728;
   while (stride > 0) {
-    found += stride * (x >= found + stride);
+    found += x >= found + stride ? stride : 0;
     stride = stride %/% 2;
   }
   return found;
@@ -93,7 +93,7 @@ real integral(vector f, vector dx) {
 
 /** `f` divided by its integral. */
 vector normalised(vector f, vector dx) {
-  return f / (integral(f, dx) + 1e-100);
+  return fma(inv(integral(f, dx) + 1e-100), f, 0);
 }
 
 /** The integral of `f` up to each node. Never exactly zero, so that it can divide. */

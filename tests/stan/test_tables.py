@@ -1,3 +1,5 @@
+from subprocess import CalledProcessError
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -16,6 +18,12 @@ def test_interpolate():
     table, position = rng.normal(size=9), rng.uniform(1, 9, 30)
     expected = interpolate.make_interp_spline(np.arange(1, 10), table, k=1)(position)
     np.testing.assert_allclose(call("interpolate", table, position, i=position), expected)
+
+
+def test_the_compiler_flags_leave_index_checks_on(capfd):
+    with pytest.raises(CalledProcessError):
+        call("interpolate", [1, 2, 3], [3.5], i=[3])
+    assert "out of range" in capfd.readouterr().err
 
 
 def test_interpolate_sorted_goes_on_beyond_both_ends():
