@@ -230,7 +230,8 @@ def test_each_rule_of_convergence(flaw, message):
     diverging = rng.random(ratio.shape) < (0.02 if flaw == "divergences" else 0.002)
     correction = correct(ratio)
     draws = Draws(x, -x, ratio, {"diverging": diverging}, 0)
-    problems = diagnose(["H0", "b"], ["H0"], draws, correction.resample(rng), correction).problems
+    picks = correction.resample(rng)
+    problems = diagnose(["H0", "b"], ["H0"], draws, picks, correction, min_ess=400).problems
     assert any(message in problem for problem in problems) if flaw else not problems
 
 

@@ -58,8 +58,7 @@ def uncovered_share(catalog: Catalog, log_likelihood: Callable[[Catalog], ArrayL
     """
     if not catalog.coverage:
         return np.empty(0)
-    probes = _probes(catalog)
-    inside = _inside(probes, catalog.coverage)
+    probes, inside = _probes(catalog)
     event = catalog.select_events(catalog.names[:1])
     covered, whole = (
         np.asarray(log_likelihood(replace(event, injections=table, n_generated=_PROBES)))
@@ -96,8 +95,9 @@ def coverage_warning(catalog: Catalog, shares: Array, h0: ArrayLike | None = Non
     )
 
 
-def _probes(catalog: Catalog) -> dict[str, Array]:
-    """Stand-in injections over a wide region, whose reference density holds 1/p_det."""
+def _probes(catalog: Catalog) -> tuple[dict[str, Array], NDArray[np.bool_]]:
+    """Stand-in injections over a wide region, whose reference density holds 1/p_det; and which of
+    them the catalog covers."""
     found = {str(name): column.values for name, column in catalog.injections.items()}
     near, far = np.quantile(found["distance"], [0.0005, 1]) * [0.7, 2.5]
     low, high = np.log([[2, 0.03, near], [max(1000, 2 * found["m1_det"].max()), 1, far]])
@@ -118,7 +118,7 @@ def _probes(catalog: Catalog) -> dict[str, Array]:
     if "a_1" in found or "chi_eff" in found:
         x |= {"a_1": u[:, 3], "a_2": u[:, 4]}
         x |= {"cos_tilt_1": 2 * u[:, 5] - 1, "cos_tilt_2": 2 * u[:, 6] - 1}
-    return x
+    return x, covered
 
 
 def _log_detection(shape: Array, x: _Columns) -> tuple[Array, Array]:

@@ -73,7 +73,7 @@ def diagnose(
     draws: Draws,
     picks: np.ndarray,
     correction: Correction,
-    min_ess: int = MIN_ESS,
+    min_ess: int,
 ) -> Diagnostics:
     """Judge the draws as they came, and as `picks` resamples them."""
     before = np.moveaxis(draws.coordinates, -1, 0)

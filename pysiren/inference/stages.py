@@ -86,11 +86,11 @@ def main_stage(pilot_error: float, events: int) -> Stage:
     # With many events, that error comes mostly from the pilot's looser calibration.
     largest = max(2 * sparseness(events) ** 0.5, 1)
     size = PILOTS[-1].recipe.size * (pilot_error / PILOT_ERROR) ** 2
-    return _sized(min(size, largest))
+    return replace(MAIN, recipe=_main_recipe(min(size, largest)))
 
 
-def _sized(size: float) -> Stage:
-    return replace(MAIN, recipe=replace(MAIN.recipe, size=max(size, MAIN.recipe.size)))
+def _main_recipe(size: float) -> Recipe:
+    return replace(MAIN.recipe, size=max(size, MAIN.recipe.size))
 
 
 def thinned(stage: Stage, sizes: np.ndarray, steps: float, budget: int) -> Stage:
@@ -112,10 +112,10 @@ def revised(stage: Stage, found: Diagnostics) -> Stage | None:
     if good_weights or stage.restarts == MAX_RESTARTS:
         return None
     return replace(
-        _sized(1.5 * stage.recipe.size),
-        draws=stage.draws,
-        thinning=stage.thinning,
-        guard_load=stage.guard_load,
+        stage,
+        recipe=_main_recipe(1.5 * stage.recipe.size),
+        acceptance=MAIN.acceptance,  # the posterior is not easy after all
+        hubble_stride=MAIN.hubble_stride,
         resolution=stage.resolution.sharpened(1.4),
         restarts=stage.restarts + 1,
     )
