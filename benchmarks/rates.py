@@ -8,7 +8,9 @@ import argparse
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from timeit import repeat, timeit
 from types import SimpleNamespace
 from typing import Any
 
@@ -32,8 +34,7 @@ OM = MODEL.parameters["Om"].fixed
 # The quick settings of gwpopulation's GWTC-3 tutorial. A paper would take more live points.
 DYNESTY = {"nlive": 100, "sample": "acceptance-walk", "naccept": 5}
 WARMUP, DRAWS = 1000, 1000  # as in CosmoPyro's manual
-SEEDS = (11, 12, 13)
-MIN_ESS = (400, 2000)  # pysiren's default, and a longer fit in which the pilots count for less
+SEEDS = range(11, 23)
 
 
 @dataclass(frozen=True)
@@ -52,36 +53,48 @@ class Rate:
         return f"{count} in {self.seconds:.0f} s, or {self.per_second:.3g} a second; {self.remark}"
 
 
-def our_rate(catalog: Path, min_ess: int, folder: Path) -> Rate:
-    """The mean of some whole commands."""
-    runs = [timed_fit(catalog, MODEL.name, seed, folder, "--min-ess", min_ess) for seed in SEEDS]
-    effective = [float(array_stats.ess(fit.draws("H0"))) for _, fit in runs]
-    seconds = [cost.seconds for cost, _ in runs]
+class Guarded(bilby.Likelihood):
+    """gwpopulation's likelihood with pysiren's guard."""
+
+    def __init__(self, catalog: pysiren.Catalog) -> None:
+        super().__init__()
+        self._jitted = jax.jit(Gwpopulation(catalog, MODEL.name, DEFAULT_GRID, "jax"))
+        self.compiling = timeit(self._call, number=1)
+        self.call_times: list[float] = []
+
+    def log_likelihood(self, parameters: dict[str, float]) -> float:
+        point = {name: np.float64(parameters[name]) for name in RANGES}
+        value, variance = map(np.float64, self._jitted(point | {"Om": OM}))
+        guarded = value + MODEL.guard.log_factor(variance / MODEL.guard.max_variance)
+        return float(np.nan_to_num(guarded, nan=-np.inf))
+
+    def time_calls(self) -> None:
+        self.call_times.append(np.median(repeat(self._call, number=1, repeat=30)))
+
+    def _call(self) -> None:
+        self.log_likelihood(POINTS[MODEL.name])
+
+
+def our_rate(catalog: Path, peer: Guarded, folder: Path) -> Rate:
+    """The mean of some whole commands. A machine's speed drifts, so `peer` is timed after each."""
+    effective, seconds, converged = [], [], True
+    for seed in SEEDS:
+        cost, fit = timed_fit(catalog, MODEL.name, seed, folder)
+        peer.time_calls()
+        effective.append(float(array_stats.ess(fit.draws("H0"))))
+        seconds.append(cost.seconds)
+        converged &= fit.converged
     remark = f"by seed {np.round(np.divide(effective, seconds))} a second"
-    return Rate(np.mean(effective), np.mean(seconds), all(fit.converged for _, fit in runs), remark)
+    return Rate(np.mean(effective), np.mean(seconds), converged, remark)
 
 
-def nested_rate(catalog: pysiren.Catalog, limit: float, folder: Path) -> Rate:
-    """With pysiren's guard. Only its likelihood calls are charged, at a speed measured beforehand.
+def nested_rate(likelihood: Guarded, limit: float, folder: Path) -> Rate:
+    """Only its likelihood calls are charged, at the speed that they had between pysiren's fits.
 
     Unfinished, the bound is the points made so far: each effective sample needs one, and they only
     get dearer.
     """
-    jitted = jax.jit(Gwpopulation(catalog, MODEL.name, DEFAULT_GRID, "jax"))
-
-    class Guarded(bilby.Likelihood):
-        def log_likelihood(self, parameters: dict[str, float]) -> float:
-            point = {name: np.float64(parameters[name]) for name in RANGES}
-            value, variance = map(np.float64, jitted(point | {"Om": OM}))
-            guarded = value + MODEL.guard.log_factor(variance / MODEL.guard.max_variance)
-            return float(np.nan_to_num(guarded, nan=-np.inf))
-
-    likelihood, clock = Guarded(), [time.perf_counter()]
-    for _ in range(51):
-        likelihood.log_likelihood(POINTS[MODEL.name])
-        clock.append(time.perf_counter())
-    compiling, *calls = np.diff(clock)
-    each = np.median(calls)
+    each, began = np.mean(likelihood.call_times), time.perf_counter()
     allowed = int(limit / each)
     bilby.core.utils.random.seed(1)
     result = bilby.run_sampler(
@@ -99,7 +112,8 @@ def nested_rate(catalog: pysiren.Catalog, limit: float, folder: Path) -> Rate:
     weights = points["weights"] / points["weights"].sum()
     remark = (
         f"{result.num_likelihood_evaluations} calls of {1000 * each:.0f} ms, "
-        f"mean H0 {weights @ points['H0']:.0f}, {compiling:.0f} s to compile"
+        f"{time.perf_counter() - began:.0f} s by the clock, mean H0 {weights @ points['H0']:.0f}, "
+        f"{likelihood.compiling:.0f} s to compile"
     )
     return Rate(1 / (weights @ weights) if finished else len(points), seconds, finished, remark)
 
@@ -196,20 +210,20 @@ def main() -> None:
     parser.add_argument("--cosmopyro-minutes", type=float, default=120)
     args = parser.parse_args()
     catalog = pysiren.load_catalog(args.catalog)
+    likelihood = Guarded(catalog)
     peers = {
-        "gwpopulation + dynesty": (nested_rate, args.nested_minutes),
-        "CosmoPyro": (cosmopyro_rate, args.cosmopyro_minutes),
+        "gwpopulation + dynesty": (partial(nested_rate, likelihood), args.nested_minutes),
+        "CosmoPyro": (partial(cosmopyro_rate, catalog), args.cosmopyro_minutes),
     }
     with tempfile.TemporaryDirectory() as scratch:
-        ours = [our_rate(args.catalog, min_ess, Path(scratch)) for min_ess in MIN_ESS]
-        for min_ess, rate in zip(MIN_ESS, ours, strict=True):
-            print(f"pysiren --min-ess {min_ess}: {rate}", flush=True)
+        ours = our_rate(args.catalog, likelihood, Path(scratch))
+        print(f"pysiren: {ours}", flush=True)
         for name, (measure, minutes) in peers.items():
             if minutes:
-                theirs = measure(catalog, 60 * minutes, Path(scratch))
-                leads = " and ".join(f"{rate.per_second / theirs.per_second:.0f}" for rate in ours)
+                theirs = measure(60 * minutes, Path(scratch))
+                lead = ours.per_second / theirs.per_second
                 bound = "" if theirs.finished else "at least "
-                print(f"{name}: {theirs}. pysiren is {bound}{leads} times as fast.", flush=True)
+                print(f"{name}: {theirs}. pysiren is {bound}{lead:.0f} times as fast.", flush=True)
 
 
 if __name__ == "__main__":

@@ -37,14 +37,11 @@ def timed(*arguments: object) -> Cost:
     return Cost(time.perf_counter() - began, peak / 1e9)
 
 
-def timed_fit(
-    catalog: Path, model: str, seed: int, folder: Path, *options: object
-) -> tuple[Cost, pysiren.Fit]:
-    """With default settings but for `options`, and without compiling."""
+def timed_fit(catalog: Path, model: str, seed: int, folder: Path) -> tuple[Cost, pysiren.Fit]:
+    """With default settings, and without compiling."""
     compile_model(pysiren.load_model(model))
     output = folder / f"{catalog.stem}-{model}-{seed}.nc"
-    options += ("--seed", seed, "-o", output, "--overwrite")
-    cost = timed("fit", catalog, "--model", model, *options)
+    cost = timed("fit", catalog, "--model", model, "--seed", seed, "-o", output, "--overwrite")
     return cost, pysiren.load_fit(output)
 
 
