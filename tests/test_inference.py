@@ -141,20 +141,26 @@ def test_draws_are_discarded_only_if_a_better_stand_in_would_help(
 
 
 @pytest.mark.parametrize(
-    ("pilot", "error", "step_size", "divergent", "easy"),
+    ("pilot", "error", "step_size", "accepted", "divergent", "easy"),
     [
-        (1, 0.3, 0.4, 0, True),
-        (2, 0.2, 0.4, 0, True),
-        (0, 0.1, 0.4, 0, False),
-        (1, 0.8, 0.4, 0, False),
-        (2, 0.3, 0.4, 0, False),
-        (1, np.inf, 0.4, 0, False),
-        (1, 0.3, 0.1, 0, False),
-        (1, 0.3, 0.4, 0.02, False),
+        (1, 0.3, 0.4, 0.8, 0, True),
+        (2, 0.2, 0.4, 0.8, 0, True),
+        (1, 0.3, 0.27, 0.9, 0, True),
+        (0, 0.1, 0.4, 0.8, 0, False),
+        (1, 0.8, 0.4, 0.8, 0, False),
+        (2, 0.3, 0.4, 0.8, 0, False),
+        (1, np.inf, 0.4, 0.8, 0, False),
+        (1, 0.3, 0.1, 1, 0, False),
+        (1, 0.3, 0.33, 0.6, 0, False),
+        (1, 0.3, 0.4, 0.8, 0.02, False),
     ],
 )
-def test_only_a_smooth_and_accurate_pilot_is_easy(pilot, error, step_size, divergent, easy):
-    assert is_easy(pilot, error, SimpleNamespace(step_size=step_size, divergent=divergent)) == easy
+def test_only_a_smooth_and_accurate_pilot_is_easy(
+    pilot, error, step_size, accepted, divergent, easy
+):
+    statistics = {"acceptance_rate": np.full((4, 50), accepted)}
+    draws = SimpleNamespace(step_size=step_size, divergent=divergent, statistics=statistics)
+    assert is_easy(pilot, error, draws) == easy
 
 
 def test_a_posterior_that_only_seemed_easy_starts_again_like_any_other():

@@ -21,7 +21,7 @@ MAX_TRIALS = 4
 # the chains and fattens the weights' tail, so the size rises as its square.
 PILOT_ERROR = 0.8
 # A posterior is easy if the second pilot's scatter is below this, or the third's below half of it,
-# and its steps are at least this long.
+# and steps at least this long would be refused only one time in five.
 EASY_ERROR, EASY_STEP_SIZE = 0.5, 0.3
 # Each chain's first block has this many draws, and keeps at least the second number if it thins.
 FIRST_DRAWS, FEWEST_KEPT = 500, 300
@@ -77,7 +77,10 @@ EASY = replace(
 
 def is_easy(pilot: int, error: float, draws: Draws) -> bool:
     """Whether this pilot, counted from 0, went so well that another has nothing to find."""
-    smooth = draws.step_size >= EASY_STEP_SIZE and draws.divergent < MAX_DIVERGENT
+    # So short a warm-up leaves the step size to chance. Refusals go as its square.
+    refused = max(1 - draws.statistics["acceptance_rate"].mean(), 0.05)
+    step_size = draws.step_size * np.sqrt(0.2 / refused)
+    smooth = step_size >= EASY_STEP_SIZE and draws.divergent < MAX_DIVERGENT
     return pilot > 0 and pilot * error < EASY_ERROR and smooth
 
 
