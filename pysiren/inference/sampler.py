@@ -19,6 +19,7 @@ from pysiren.inference.edges import sharp_enough
 from pysiren.inference.likelihood import Likelihood
 from pysiren.inference.run import Run
 from pysiren.inference.stages import (
+    ACCEPTANCE,
     EASY,
     MAX_TRIALS,
     PILOTS,
@@ -193,7 +194,7 @@ class Sampler:
             tuning = replace(
                 tuning,
                 covariance=stride[:, None] * tuning.covariance * stride,
-                acceptance=stage.acceptance,
+                acceptance=ACCEPTANCE,
                 max_depth=stage.depth(tuning.step_size),
             )
             seed = int(self._state.rng.integers(2**31))

@@ -14,6 +14,9 @@ MIN_EFFICIENCY = 0.2
 # Above this, a better stand-in only shrinks the weights' tail, and k-hat does not depend on scale.
 NEARLY_EXACT = 0.7
 MAX_RESTARTS = 4
+# The stand-in is rough at small scales. Long steps that are often refused, in short trajectories,
+# give several times more effective draws a gradient than Stan's defaults.
+ACCEPTANCE = 0.7
 # A step size is tried on this many draws a chain, and shortened at most this many times.
 TRIAL_DRAWS = 150
 MAX_TRIALS = 4
@@ -35,9 +38,6 @@ class Stage:
     recipe: Recipe
     warmup: int
     draws: int
-    # The stand-in is rough at small scales. Long steps that are often refused, in short
-    # trajectories, give several times more effective draws a gradient than Stan's defaults.
-    acceptance: float = 0.7
     max_depth: int = 5
     resolution: Resolution = SOFT
     guard_load: float = 0  # the least that the posterior can put on the guard
@@ -65,13 +65,12 @@ PILOTS = (
 )
 # The draws that count, with their smallest subset.
 MAIN = Stage(Recipe(0.6, guides=40, matched=500, allowance=3), 40, FIRST_DRAWS, max_depth=8)
-# An easy posterior needs less of a subset, and has room for longer steps: most of all along H0,
-# whose margin is wider than its gradients suggest.
+# An easy posterior needs less of a subset, and has room for longer steps along H0, whose margin is
+# wider than its gradients suggest.
 EASY = replace(
     MAIN,
     recipe=Recipe(0.4, guides=16, matched=200, allowance=3, ridge=1.5e-3, spread=0.15),
-    acceptance=0.6,
-    hubble_stride=1.6,
+    hubble_stride=1.4,
 )
 
 
@@ -117,8 +116,7 @@ def revised(stage: Stage, found: Diagnostics) -> Stage | None:
     return replace(
         stage,
         recipe=_main_recipe(1.5 * stage.recipe.size),
-        acceptance=MAIN.acceptance,  # the posterior is not easy after all
-        hubble_stride=MAIN.hubble_stride,
+        hubble_stride=MAIN.hubble_stride,  # the posterior is not easy after all
         resolution=stage.resolution.sharpened(1.4),
         restarts=stage.restarts + 1,
     )
