@@ -15,7 +15,16 @@ from pysiren.inference.correct import correct
 from pysiren.inference.diagnostics import diagnose
 from pysiren.inference.edges import blur_matters
 from pysiren.inference.jackknife import PROBABILITIES, quantile_errors
-from pysiren.inference.stages import EASY, FEWEST_KEPT, MAIN, is_easy, main_stage, revised, thinned
+from pysiren.inference.stages import (
+    EASY,
+    FEWEST_KEPT,
+    MAIN,
+    is_easy,
+    main_stage,
+    revised,
+    step_size_after_trial,
+    thinned,
+)
 from pysiren.results.bridge import Proposal, bridge
 
 seeds = st.integers(0, 2**32 - 1)
@@ -136,8 +145,25 @@ def test_thinning_keeps_enough_draws_of_any_budget(events, samples, injections, 
 def test_draws_are_discarded_only_if_a_better_stand_in_would_help(
     khat, efficiency, problems, restarts
 ):
-    found = SimpleNamespace(khat=khat, efficiency=efficiency, problems=["rule"] * problems)
-    assert (revised(main_stage(0.5, 50), found) is not None) == restarts
+    assert (
+        revised(main_stage(0.5, 50), judged(khat, efficiency, problems)) is not None
+    ) == restarts
+
+
+def judged(khat, efficiency, problems=1, chain_imbalance=0.05):
+    return SimpleNamespace(
+        khat=khat,
+        efficiency=efficiency,
+        problems=["rule"] * problems,
+        chain_imbalance=chain_imbalance,
+    )
+
+
+def test_a_chain_caught_in_a_false_mode_brings_a_larger_subset_with_the_same_edges():
+    assert revised(MAIN, judged(0.3, 0.55, chain_imbalance=0.2)) is None
+    again = revised(MAIN, judged(0.3, 0.55, chain_imbalance=0.45))
+    assert again.recipe.size > MAIN.recipe.size
+    assert again.resolution == MAIN.resolution
 
 
 @pytest.mark.parametrize(
@@ -163,8 +189,19 @@ def test_only_a_smooth_and_accurate_pilot_is_easy(
     assert is_easy(pilot, error, draws) == easy
 
 
+@pytest.mark.parametrize(
+    ("by_chain", "factor"), [([0, 1, 8, 40], 1), ([0, 2, 3, 40], 0.7), ([0, 8, 8, 9], 0.5)]
+)
+def test_a_trial_shortens_the_steps_only_if_most_chains_diverge(by_chain, factor):
+    diverging = np.arange(150) < np.array(by_chain)[:, None]
+    assert (
+        step_size_after_trial(SimpleNamespace(step_size=1, statistics={"diverging": diverging}))
+        == factor
+    )
+
+
 def test_a_posterior_that_only_seemed_easy_starts_again_like_any_other():
-    again = revised(EASY, SimpleNamespace(khat=0.9, efficiency=0.1, problems=["rule"]))
+    again = revised(EASY, judged(0.9, 0.1))
     assert again.recipe.size >= MAIN.recipe.size
     assert (again.recipe.guides, again.hubble_stride) == (MAIN.recipe.guides, 1)
 

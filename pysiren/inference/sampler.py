@@ -30,6 +30,7 @@ from pysiren.inference.stages import (
     more_draws,
     next_step_size,
     revised,
+    step_size_after_trial,
     thinned,
 )
 from pysiren.inference.start import find_starts
@@ -122,7 +123,7 @@ class Sampler:
             else:
                 self._choose_subset(known)
                 block = replace(stage, draws=min(stage.draws, state.draws_left))
-                draws = self._draw_after_trials(known.tuning, block, bar)
+                draws = self._draw_after_trials(known, block, bar)
             state.run = run = self._corrected(draws.thinned(stage.thinning), earlier, bar)
         state.draws_left -= block.draws
         state.finished = not run.diagnostics.problems or state.draws_left < 2
@@ -213,18 +214,25 @@ class Sampler:
         )
         return draws
 
-    def _draw_after_trials(self, tuning: Tuning, stage: Stage, bar: tqdm) -> Draws:
-        """Shorten the steps until few diverge. That is warm-up, so only the last trial is kept."""
+    def _draw_after_trials(self, known: Knowledge, stage: Stage, bar: tqdm) -> Draws:
+        """Try again until few steps diverge. That is warm-up, so only the last trial is kept."""
+        tuning = known.tuning
         if stage.draws < 2 * TRIAL_DRAWS:
             return self._draw(tuning, stage, bar)
         trial = replace(stage, draws=TRIAL_DRAWS)
-        for _ in range(MAX_TRIALS):
+        for trials_left in reversed(range(MAX_TRIALS)):
             bar.update(-bar.n)
             draws = self._draw(tuning, trial, bar, share=0.25)
             tuning = tuning.after(draws)
             if draws.divergent < MAX_DIVERGENT:
                 break
-            tuning = replace(tuning, step_size=next_step_size(draws))
+            if trials_left:
+                # The chains may have found a false, narrow mode between the subset's samples.
+                # Shorter steps alone would take them deeper into it.
+                known = learn(self._soft, draws, known, self._state.rng)
+                self._choose_subset(known)
+                tuning = known.tuning
+            tuning = replace(tuning, step_size=step_size_after_trial(draws))
             trial = replace(trial, warmup=0)
         rest = replace(stage, warmup=0, draws=stage.draws - TRIAL_DRAWS)
         tuning = retuned(tuning, self._exact.model, draws)

@@ -13,6 +13,8 @@ from pysiren.inference.diagnostics import MAX_DIVERGENT, MAX_KHAT, MAX_RHAT, Dia
 MIN_EFFICIENCY = 0.2
 # Above this, a better stand-in only shrinks the weights' tail, and k-hat does not depend on scale.
 NEARLY_EXACT = 0.7
+# Beyond this, a chain was caught in a false mode, which many times more draws would only dilute.
+CAUGHT_IMBALANCE = 0.25
 MAX_RESTARTS = 4
 # The stand-in is rough at small scales. Long steps that are often refused, in short trajectories,
 # give several times more effective draws a gradient than Stan's defaults.
@@ -111,13 +113,14 @@ def revised(stage: Stage, found: Diagnostics) -> Stage | None:
     # k-hat is noisy. While the weights are efficient and more draws are due anyway, it can wait.
     can_wait = found.efficiency >= (2 * MIN_EFFICIENCY if len(found.problems) > 1 else NEARLY_EXACT)
     good_weights = found.efficiency >= MIN_EFFICIENCY and (found.khat < MAX_KHAT or can_wait)
-    if good_weights or stage.restarts == MAX_RESTARTS:
+    caught = found.chain_imbalance > CAUGHT_IMBALANCE
+    if (good_weights and not caught) or stage.restarts == MAX_RESTARTS:
         return None
     return replace(
         stage,
         recipe=_main_recipe(1.5 * stage.recipe.size),
         hubble_stride=MAIN.hubble_stride,  # the posterior is not easy after all
-        resolution=stage.resolution.sharpened(1.4),
+        resolution=stage.resolution if good_weights else stage.resolution.sharpened(1.4),
         restarts=stage.restarts + 1,
     )
 
@@ -131,6 +134,17 @@ def more_draws(drawn: int, found: Diagnostics) -> int:
 
 def next_step_size(draws: Draws) -> float:
     """Shorter steps after a block of draws that diverged nearly too often."""
-    if draws.divergent > 3 * MAX_DIVERGENT:
-        return draws.step_size / 2
-    return draws.step_size * (0.7 if draws.divergent > 0.7 * MAX_DIVERGENT else 1)
+    return _shortened(draws.step_size, draws.divergent)
+
+
+def step_size_after_trial(draws: Draws) -> float:
+    """Shorter steps only if most chains diverge. In so few draws, one chain's visit to a narrow
+    corner would decide alone, and slow the whole fit."""
+    by_chain = draws.statistics["diverging"].mean(axis=1)
+    return _shortened(draws.step_size, np.quantile(by_chain, 0.5, method="lower"))
+
+
+def _shortened(step_size: float, divergent: float) -> float:
+    if divergent > 3 * MAX_DIVERGENT:
+        return step_size / 2
+    return step_size * (0.7 if divergent > 0.7 * MAX_DIVERGENT else 1)
