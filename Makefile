@@ -1,5 +1,10 @@
 PYTHON ?= python3
 BIN = .venv/bin
+RECENT = -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+
+ifeq ($(OS),Windows_NT)
+$(error On Windows, pysiren needs WSL. Run `wsl --install`, and run make inside it)
+endif
 
 .PHONY: demo test studies lint benchmark
 
@@ -22,13 +27,20 @@ lint: .venv/installed-dev
 benchmark: .venv/installed-benchmark
 	$(BIN)/python benchmarks/speed.py $(CATALOG)
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# A .venv that works is kept. One that is too old or half made is replaced.
+.venv/made:
+	@if ! { $(BIN)/python $(RECENT) && $(BIN)/python -m pip --version; } >/dev/null 2>&1; then \
+	  $(PYTHON) $(RECENT) || { \
+	    echo "pysiren needs Python 3.11 or newer, which $(PYTHON) is not." \
+	      "Name another, as in: make PYTHON=python3.12" >&2; exit 1; }; \
+	  $(PYTHON) -m venv --clear .venv || { rm -rf .venv; exit 1; }; \
+	fi
+	@touch $@
 
-.venv/installed: pyproject.toml | $(BIN)/python
+.venv/installed: pyproject.toml | .venv/made
 	$(BIN)/python -m pip install --quiet --no-compile --editable .
 	touch $@
 
-.venv/installed-%: pyproject.toml | $(BIN)/python
+.venv/installed-%: pyproject.toml | .venv/made
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@

@@ -1,5 +1,8 @@
 """The errors that pysiren raises on purpose."""
 
+import re
+import sys
+import textwrap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -7,6 +10,10 @@ from difflib import get_close_matches
 
 class PysirenError(Exception):
     """A problem that the user can mend. The command line prints it without a traceback."""
+
+
+class MachineError(PysirenError):
+    """A failure that the request is not to blame for, such as a full disk."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> PysirenError:
@@ -19,6 +26,11 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> PysirenError:
     )
 
 
+def listing(names: Iterable[str]) -> str:
+    """Names for a message: each once, and no more than can be read."""
+    return textwrap.shorten(", ".join(dict.fromkeys(names)), 300, placeholder=" ...")
+
+
 @contextmanager
 def blame(origin: object) -> Iterator[None]:
     """Put the name of a file, an event or a table on the errors raised in the block."""
@@ -27,4 +39,16 @@ def blame(origin: object) -> Iterator[None]:
     except PysirenError as error:
         if str(origin) in str(error).partition(": ")[0]:
             raise
-        raise PysirenError(f"{origin}: {error}") from None
+        raise type(error)(f"{origin}: {error}") from None
+
+
+def printable(text: object) -> str:
+    """Text for a terminal, with the control characters that a file may hold spelled out."""
+    return re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], str(text))
+
+
+def check_system() -> None:
+    if sys.platform == "win32":
+        raise PysirenError(
+            "On Windows, pysiren needs WSL. Run `wsl --install`, and install pysiren inside it."
+        )

@@ -1,20 +1,20 @@
-"""Where files go, and writing them so that nothing is overwritten unasked or half-written."""
+"""Where files go, and reading and writing them without harm."""
 
+import gzip
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO
 
 import platformdirs
 
-from pysiren.errors import PysirenError
-
-if TYPE_CHECKING:
-    import xarray as xr
+from pysiren.errors import MachineError, PysirenError
+from pysiren.scratch import scratch_folder
 
 PathLike = str | os.PathLike[str]
+# Numbers compress by a factor of 2 to 10. A file that expands far more was made to fill memory.
+MAX_EXPANSION, ALWAYS_READ = 30, 2**26
 
 
 def cache_dir() -> Path:
@@ -41,34 +41,31 @@ def atomic_output(path: PathLike, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block finishes."""
     path = check_output(path, overwrite)
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".pysiren-") as folder:
-            scratch = Path(folder, path.name)
-            yield scratch
-            scratch.replace(check_output(path, overwrite))
+        with scratch_folder(path.parent) as folder:
+            yield folder / path.name
+            (folder / path.name).replace(check_output(path, overwrite))
     except OSError as error:
-        raise PysirenError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise MachineError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 @contextmanager
-def open_tree(path: PathLike, kind: str) -> Iterator["xr.DataTree"]:
-    """Open a stored `kind` of thing. Damage that shows in the block is blamed on the file."""
-    import xarray as xr  # slow to import
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file for reading, through gzip if its name ends in .gz."""
+    if path.suffix.lower() != ".gz":
+        with path.open("rb") as plain:
+            yield plain
+        return
+    with gzip.open(path) as file:
+        while file.read(2**20):
+            check_expansion(file.tell(), path)
+        file.seek(0)
+        yield file  # type: ignore[misc]
 
-    if not Path(path).is_file():
-        raise PysirenError(f"There is no {kind} file {path}.")
-    try:
-        with xr.open_datatree(path, engine="h5netcdf", phony_dims="access") as tree:
-            yield tree
-    except (OSError, KeyError, ValueError, RuntimeError) as error:
+
+def check_expansion(size: int, path: Path) -> None:
+    """Refuse a file that would take `size` bytes once it is read."""
+    if size > (limit := max(ALWAYS_READ, MAX_EXPANSION * path.stat().st_size)):
         raise PysirenError(
-            f"{path} is not a pysiren {kind}, or is truncated or damaged ({error})."
-        ) from error
-
-
-def save_tree(tree: "xr.DataTree", path: PathLike, overwrite: bool) -> None:
-    """Write netCDF by way of memory, because HDF5 does not recover from a full disk."""
-    import dask  # slow to import
-
-    # Beside a Dask client, xarray would ask its scheduler to lock a file that has no name.
-    with atomic_output(path, overwrite) as scratch, dask.config.set(scheduler="synchronous"):
-        scratch.write_bytes(tree.to_netcdf(engine="h5netcdf"))
+            f"it is too large: it expands to over {limit / 1e6:,.0f} MB, more than "
+            f"{MAX_EXPANSION} times its size. If that is right, store it uncompressed."
+        )

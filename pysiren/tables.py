@@ -1,7 +1,6 @@
 """Text tables and TOML files, read as people, editors and spreadsheets save them."""
 
 import csv
-import gzip
 import io
 import re
 import tomllib
@@ -20,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 from pysiren.errors import PysirenError
-from pysiren.files import PathLike
+from pysiren.files import PathLike, open_bytes
 from pysiren.numerals import as_numbers, is_number
 
 MAX_LINE = 1_000_000  # characters, for a line of a table and for a whole TOML file
@@ -95,6 +94,8 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         content = file.read(MAX_LINE + 1)
         if len(content) > MAX_LINE:
             raise PysirenError(f"a TOML file may hold at most {MAX_LINE:,} characters.")
+        if re.search(r"\\(u0000|U00000000|x00)", content):  # no path or name can hold one
+            raise PysirenError("it has a null character.")
         try:
             return tomllib.loads(content)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -107,9 +108,8 @@ def read_toml(path: PathLike) -> dict[str, Any]:
 @contextmanager
 def _text_file(path: PathLike) -> Iterator[TextIO]:
     """Open a text file, and put its name on whatever goes wrong while it is read."""
-    opener: Any = gzip.open if Path(path).suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
+        with open_bytes(Path(path)) as raw, io.TextIOWrapper(raw, "utf-8-sig") as file:
             yield file if file.seekable() else io.StringIO(file.read())  # a pipe
     except UnicodeDecodeError:
         raise PysirenError(f"{path} is not UTF-8 text. Save it as UTF-8 (or CSV UTF-8).") from None

@@ -74,7 +74,7 @@ SCALARS = {
     "guarded_log_likelihood": "guarded_log_likelihood(p[1:3], p[4:6], p[7:9], xs, y[1], y[2], "
     "y[3], y[4])",
     "log_uniform_rate_factor": "log_uniform_rate_factor(p[1], i[1], x[1])",
-    "siren_log_term": "siren_log_term(p[1], p[2], p[3], {p[4]}, xs, {ys})",
+    "siren_log_term": "siren_log_term(p[1], p[3:4], p[5:6], {p[2]}, {xs}, {ys})",
 }
 CALLS = (
     {name: f"result = {call};" for name, call in VECTORS.items()}

@@ -29,6 +29,11 @@ SPINS = ["a_1", "a_2", "cos_tilt_1", "cos_tilt_2"]
 EUCLIDEAN = "PowerLaw(alpha=2, minimum=10, maximum=10000, name='luminosity_distance', unit='Mpc')"
 
 
+def prepare(events, injections, **options):
+    """For events of unknown FAR and SNR."""
+    return pysiren.prepare(events, injections, **{"preselected": True} | options)
+
+
 def source_frame_string(cosmology):
     return (
         f"bilby.gw.prior.UniformSourceFrame(minimum=10.0, maximum=9000.0, cosmology={cosmology}, "
@@ -231,7 +236,7 @@ def write_o3(path, x=None, early_runs=False):
     return path
 
 
-def write_gwtc4(path, x=None, polar=False):
+def write_gwtc4(path, x=None, polar=False, runs=("o3", "o4a")):
     x = injections() if x is None else x
     columns, density = _cartesian(x)
     if polar:
@@ -248,8 +253,10 @@ def write_gwtc4(path, x=None, polar=False):
         "estimated_optimal_snr_net": x["snr"],
         "semianalytic_observed_phase_maximized_snr_net": np.where(x["semianalytic"], x["snr"], 0),
     }
-    for run, (search, far) in zip(("o3", "o4a"), _searches(x).items(), strict=True):
-        columns[f"{run}_{search}_far"] = np.where(x["semianalytic"], np.nan, far)
+    for number, run in enumerate(runs):
+        for search, far in _searches(x).items():
+            own = ~x["semianalytic"] & (np.arange(len(x)) // 2 % len(runs) == number)
+            columns[f"{run}_{search}_far"] = np.where(own, far, np.nan)
     with h5py.File(path, "w") as file:
         file["events"] = pd.DataFrame(columns).to_records(index=False)
         file.attrs.update(total_generated=N_GENERATED, total_analysis_time=SECONDS)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import shutil
+import socket
 import threading
 from collections import Counter
 from email.utils import formatdate
@@ -34,6 +35,8 @@ O4A = {
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         archive, path = self.server, unquote(self.path)
+        if not self.headers["User-Agent"].startswith("pysiren/"):
+            return self.reply(403)
         if not path.startswith("/moved"):
             return self.reply(302, {"Location": f"/moved{self.path}"})
         path = path.removeprefix("/moved")
@@ -113,7 +116,8 @@ def released(tmp_path_factory):
     s.write_icarogw(place(5645777, "O1_O2_O3_det_frame_SNR9.inj"))
     s.write_gwtc4(place(16740128, "mixture-semi_o1_o2-real_o3_o4a-cartesian_spins_1UTC.hdf"))
     s.write_gwtc4(
-        place(19500052, "mixture-semi_o1_o2-real_o3_o4a_o4b-cartesian_spins_1UTC-clipped.hdf")
+        place(19500052, "mixture-semi_o1_o2-real_o3_o4a_o4b-cartesian_spins_1UTC-clipped.hdf"),
+        runs=("o3", "o4a", "o4b"),
     )
     return root
 
@@ -149,6 +153,7 @@ def served(archive, faults):
         (["cut, no length"], 1),
         (["cut", "no range"], 1.5),
         (["corrupt"], 2),
+        ([(403, {})] * 20 + ["cut"] + [(502, {})] * 20 + ["cut"] + [(504, {})] * 20, 1),
     ],
 )
 def test_a_download_survives(archive, tmp_path, faults, copies_sent):
@@ -157,6 +162,17 @@ def test_a_download_survives(archive, tmp_path, faults, copies_sent):
         download.download(remote, tmp_path / "file")
     assert (tmp_path / "file").read_bytes() == content
     assert archive.sent["/a+b"] == copies_sent * len(content)
+
+
+def test_an_outage_is_waited_out_but_not_a_server_that_was_never_there(archive, tmp_path):
+    download.download(served(archive, [(503, {})] * 25)[0], tmp_path / "file")
+    assert sum(archive.waits) > 3600
+    archive.waits.clear()
+    with socket.socket() as closed:  # bound, so that nothing else can listen there
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(PysirenError, match="ConnectionError"):
+            download.fetch(f"http://127.0.0.1:{closed.getsockname()[1]}/")
+    assert sum(archive.waits) < 20
 
 
 def test_throttling_is_honoured(archive, tmp_path):
@@ -172,7 +188,7 @@ def test_throttling_is_honoured(archive, tmp_path):
 
 @pytest.mark.parametrize(
     ("faults", "cause"),
-    [(["corrupt"] * 2, "checksum"), ([(503, {})] * 9, "HTTP 503"), ([(403, {})], "HTTP 403")],
+    [(["corrupt"] * 2, "checksum"), ([(503, {})] * 99, "HTTP 503"), ([(403, {})] * 99, "HTTP 403")],
 )
 def test_a_failed_download_leaves_no_file(archive, tmp_path, faults, cause):
     with pytest.raises(PysirenError, match=cause):
@@ -200,6 +216,7 @@ def test_recipes(zenodo, released, name, expected, caplog):
         "euclidean"
     }
     assert caplog.text.index(f"B in {len(expected) + 1} files") < caplog.text.index("[1/")
+    assert catalog.record.accepted == ["spinless-injections"] * ("snr" in name)
     if name in ("gwtc4", "gwtc5"):
         assert catalog.provenance["left_out"].keys() == O4A.keys() - set(expected)
     zenodo.sent.clear()

@@ -8,7 +8,9 @@ from plain.points import POINTS
 from scipy.optimize import approx_fprime
 
 import pysiren
-from pysiren.catalogs.coverage import _log_detection, coverage_warning, uncovered_share
+from pysiren.inference.coverage import _log_detection, coverage_problem, uncovered_share
+
+GRID = np.linspace(0, 3.1, 1000)
 
 
 def likelihood(*changes):
@@ -21,8 +23,7 @@ def likelihood(*changes):
 )
 def test_the_estimate_recovers_injections_that_are_taken_away(gwtc3, bound):
     x, region = gwtc3.injections, gwtc3.coverage | bound
-    grid = np.linspace(0, 3.1, 1000)
-    z = np.interp(x["distance"], s.distance(grid, s.LAL), grid)
+    z = np.interp(x["distance"], s.distance(GRID, s.LAL), GRID)
     inside = (
         (x["m1_det"] / (1 + z) < region["m1_source_max"])
         & (x["m2_det"] / (1 + z) > region["m2_source_min"])
@@ -33,27 +34,43 @@ def test_the_estimate_recovers_injections_that_are_taken_away(gwtc3, bound):
     assert 1 / 1.5 < uncovered_share(fewer, likelihood({})).item() / (1 - kept / whole) < 1.5
 
 
-def test_it_speaks_up_only_when_it_matters(tmp_path):
+def test_it_speaks_up_only_when_it_matters(gwtc3, tmp_path):
     events = [s.event(0)[0]]
-    catalog = pysiren.prepare(events, s.write_o3(tmp_path / "i.h5"), distance_prior="euclidean")
+    catalog = s.prepare(events, s.write_o3(tmp_path / "i.h5"), distance_prior="euclidean")
     assert catalog.coverage["m1_source_max"] == pytest.approx(120, rel=0.01)
     assert catalog.coverage["redshift_max"] == pytest.approx(1.2, rel=0.01)
     light, heavy = uncovered_share(catalog, likelihood({"m_max": 50}, {"m_max": 400, "alpha": 1.5}))
-    assert coverage_warning(catalog, np.array([light])) is None
-    assert "outside the injections" in coverage_warning(catalog, np.array([heavy]))
+    many = replace(gwtc3, coverage=catalog.coverage)
+    assert not coverage_problem(many, np.array([light]), {})
+    assert "lower R0" in coverage_problem(many, np.array([heavy]), {})
 
 
 def test_a_small_share_matters_if_it_moves_h0(gwtc3):
-    h0 = np.linspace(40, 120, 50)
-    assert coverage_warning(gwtc3, np.full(50, 0.02), h0) is None
+    h0 = {"H0": np.linspace(40, 120, 50)}
+    assert not coverage_problem(gwtc3, np.full(50, 0.02), h0)
     # A tilt of exp(−2.8 u) on a uniform u moves its mean by −0.72 standard deviations.
-    assert "by about -0.7 σ" in coverage_warning(gwtc3, np.linspace(0, 0.04, 50), h0)
-    assert coverage_warning(gwtc3, np.append(np.full(49, 0.01), 0.9), h0) is None
+    assert "move H0 by about -0.7" in coverage_problem(gwtc3, np.linspace(0, 0.04, 50), h0)
+    assert not coverage_problem(gwtc3, np.append(np.full(49, 0.01), 0.9), h0)
 
 
 def test_a_catalog_without_bounds_has_nothing_to_say():
     catalog = s.by_hand([s.event(0)[0]])
-    assert coverage_warning(catalog, uncovered_share(catalog, likelihood({}))) is None
+    assert not coverage_problem(catalog, uncovered_share(catalog, likelihood({})), {})
+
+
+def test_a_fit_that_reaches_beyond_its_injections_has_not_converged(small, reduced):
+    """The injections stop where heavy binaries are still loud."""
+    x = small.injections
+    light = x["m1_det"] / (1 + np.interp(x["distance"], s.distance(GRID, s.LAL), GRID)) < 30
+    narrow = replace(small, injections=x.isel(injection=light), coverage={"m1_source_max": 30})
+    options = {"accept": "event-coverage", "progress": False, "seed": 1}
+    result = pysiren.fit(narrow, reduced("peak", "H0"), **options)
+    (problem,) = result.problems
+    assert "--accept population-coverage" in problem
+    options["accept"] += ",population-coverage"
+    accepted = pysiren.fit(narrow, reduced("peak", "H0"), **options)
+    assert accepted.converged
+    assert "Accepted population-coverage" in str(accepted.summary())
 
 
 def test_the_detection_model_gives_its_own_gradient():

@@ -168,6 +168,7 @@ def test_the_fisher_matrix_predicts_the_mismatch(o3_noise):
 def test_fisher_samples_follow_the_prior_when_the_waveform_says_little(monkeypatch):
     """Only the masses are measured, so that spins should be isotropic but for their loudness."""
     slopes = np.diag([3.0, 3.0, *[0] * 12])
+    monkeypatch.setattr(fisher, "_ROUGH", np.where(np.arange(14) // 8 == 0, 100, fisher._ROUGH))
     monkeypatch.setattr(fisher, "jacobian", lambda x, network: slopes)
     monkeypatch.setattr(type(O3), "optimal_snr", lambda self, m1, m2, chi: np.full(len(m1), 1e4))
     binary = pd.Series(dict(m1_det=30, m2_det=20, snr=20, orientation=0, a_1=0.5, a_2=0.5))  # noqa: C408
@@ -176,6 +177,31 @@ def test_fisher_samples_follow_the_prior_when_the_waveform_says_little(monkeypat
     for name in ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2"):
         law = stats.uniform(0, 1) if name[0] == "a" else stats.uniform(-1, 2)
         assert stats.kstest(samples[name], law.cdf).pvalue > SIGNIFICANCE, name
+
+
+@pytest.mark.parametrize("events", [60, pytest.param(1500, marks=pytest.mark.study)])
+def test_fisher_samples_are_calibrated(events):
+    """Each truth has a uniform rank, once the samples are weighted to the population."""
+    rng, mass, ratio = np.random.default_rng(0), stats.lognorm(0.6, scale=40), stats.beta(3, 1)
+    true_snr = 6 * rng.random(30 * events) ** (-1 / 3)
+    snr = rng.normal(true_snr)
+    ranks = []
+    for rho, seen in zip(true_snr[snr > 11][:events], snr[snr > 11], strict=False):
+        side = rng.choice(len(O3.projections), p=O3.projections**3 / np.sum(O3.projections**3))
+        m1, q, a, c = mass.ppf(rng.random()), rng.power(3), rng.random(2), rng.uniform(-1, 1, 2)
+        truth = {"m1_det": m1, "m2_det": q * m1, "chi_eff": (a * c) @ [1, q] / (1 + q)}
+        truth["distance"] = O3.optimal_snr(*truth.values()) * O3.projections[side] / rho
+        truth |= {"a_1": a[0], "a_2": a[1], "cos_tilt_1": c[0], "cos_tilt_2": c[1]}
+        x = fisher.fisher_samples(
+            pd.Series(truth | {"snr": seen, "orientation": side}), O3, 200, rng
+        )
+        # These are the laws of detected masses, which hold a factor of the volume reached.
+        weights = mass.pdf(x.m1_det) * ratio.pdf(x.m2_det / x.m1_det) / x.m1_det
+        weights /= O3.optimal_snr(x.m1_det, x.m2_det, x.chi_eff) ** 3
+        ranks.append({k: np.average(x[k] < value, weights=weights) for k, value in truth.items()})
+    ranks = pd.DataFrame(ranks)
+    print(ranks.agg(["mean", "sem"]).round(3))
+    assert stats.kstest(ranks, "uniform").pvalue.min() > SIGNIFICANCE
 
 
 @pytest.mark.parametrize("events", [25, pytest.param(400, marks=pytest.mark.study)])

@@ -105,3 +105,11 @@ def test_a_prior_that_the_program_does_not_use_is_left_out(tmp_path, caplog):
     toml.write_text(toml.read_text() + 'spare = "uniform(0, 1)"\n')
     assert "spare" not in pysiren.load_model(stan).parameters
     assert "does not use spare" in caplog.text
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("h0", "H0"), ("Om0", "Om"), ("alpah", "alpha")])
+def test_a_misspelt_prior_does_not_leave_the_default_in_place(tmp_path, typed, meant):
+    (tmp_path / "mine.stan").write_text(pysiren.load_model("peak").program.sources["peak.stan"])
+    (tmp_path / "mine.toml").write_text(f"[priors]\n{typed} = 0.5")
+    with pytest.raises(pysiren.PysirenError, match=f"'{typed}'.*Did you mean '{meant}'"):
+        pysiren.load_model(tmp_path / "mine.stan")

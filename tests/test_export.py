@@ -1,34 +1,22 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 from popsummary.popresult import PopulationResult
 
 import pysiren
 from pysiren.cli import main
-from pysiren.results.fits import FORMAT_VERSION, KIND, Fit
 
 
 def made_up_fit(problems=()):
-    """Two chains of three draws, in which every number differs."""
-    model = pysiren.load_model("peak", fix={"beta": 1.5})
-    values = iter(np.random.default_rng(0).random((40, 2, 3)))
-
-    def by_draw(names):
-        return xr.Dataset({name: (("chain", "draw"), next(values)) for name in names})
-
-    header = {"kind": KIND, "format_version": FORMAT_VERSION, "model": model.to_json()}
-    tree = xr.DataTree.from_dict(
-        {
-            "/": xr.Dataset(attrs=header | {"problems": json.dumps(problems)}),
-            "posterior": by_draw([*model.free, "R0"]),
-            "sample_stats": by_draw(["total_log_likelihood", "variance"]),
-            "events": xr.Dataset(coords={"event": ["GW210101", "ü"]}),
-        }
-    )
-    return Fit(tree)
+    """A stored fit, with a name that is not ASCII and these problems."""
+    tree = pysiren.load_fit(Path(__file__).parent / "fixtures" / "fit-format-1.nc").tree
+    events = tree["events"].to_dataset()
+    tree["events"] = events.assign_coords(event=["ü", *events["event"].values[1:]])
+    tree.attrs["problems"] = json.dumps(problems)
+    return pysiren.Fit(tree)
 
 
 def test_popsummary_reads_it_back(tmp_path):
@@ -36,11 +24,11 @@ def test_popsummary_reads_it_back(tmp_path):
     fit.save(tmp_path / "fit.nc")
     assert main(["export", str(tmp_path / "fit.nc"), "-o", str(tmp_path / "out.h5")]) == 0
     result = PopulationResult(str(tmp_path / "out.h5"), verbose=False)
-    for name in ("H0", "mu_g", "R0"):
+    for name in fit.names:
         stored = result.get_hyperparameter_samples(hyperparameters=[name])
         assert stored.ravel().tolist() == fit.tree["posterior"][name].values.ravel().tolist()
-    assert np.all(result.get_hyperparameter_samples(hyperparameters=["beta"]) == 1.5)
-    assert list(result.get_metadata("events")) == ["GW210101", "ü"]
+    assert np.all(result.get_hyperparameter_samples(hyperparameters=["Om"]) == 0.3065)
+    assert list(result.get_metadata("events")) == ["ü", *fit.catalog.names[1:]]
     assert list(result.get_metadata("model_names")) == ["peak"]
     assert result.get_metadata("converged")
 

@@ -21,6 +21,7 @@ from pysiren.engine import processes
 from pysiren.engine.build import build
 from pysiren.inference import checkpoints
 from pysiren.inference.sampler import Sampler
+from pysiren.scratch import scratch_folder
 
 
 @pytest.fixture
@@ -52,7 +53,10 @@ def test_a_fit_stopped_after_every_stage_is_the_same_fit(small, small_fit, steps
     assert not list(unfinished.iterdir())
 
 
-def test_a_killed_command_resumes_with_its_own_seed(small, tmp_path):
+def test_a_killed_command_resumes_and_its_scratch_is_cleared(small, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    (scratch / "pysiren-demo").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
     small.save(tmp_path / "catalog.nc")
     arguments = "-m pysiren fit catalog.nc --model peak --max-draws 20 --chains 2 -o fit.nc"
     command = [sys.executable, *arguments.split()]
@@ -62,10 +66,17 @@ def test_a_killed_command_resumes_with_its_own_seed(small, tmp_path):
             assert first.poll() is None
             seen += first.stderr.read1()
         first.kill()
+    assert len(list(scratch.iterdir())) > 1
     second = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert second.returncode == 3
     assert "Resuming" in second.stderr
     assert "Pilot 1" not in second.stderr
+    assert [path.name for path in scratch.iterdir()] == ["pysiren-demo"]
+
+
+def test_scratch_that_is_in_use_is_left_alone(tmp_path):
+    with scratch_folder(tmp_path) as first, scratch_folder(tmp_path) as second:
+        assert {*tmp_path.iterdir()} == {first, second}
 
 
 def test_other_requests_and_damaged_progress_start_afresh(unfinished, caplog):
@@ -78,6 +89,36 @@ def test_other_requests_and_damaged_progress_start_afresh(unfinished, caplog):
     with checkpoints.checkpoint("a") as again:
         assert again.load() is None
     assert "unreadable" in caplog.text
+
+
+def test_a_fit_that_fails_by_itself_starts_afresh(small, reduced, monkeypatch, unfinished):
+    seeds, step = [], Sampler.step
+
+    def failing(self):
+        if self._state.pilots_done:
+            seeds.append(self._state.seed)
+            raise PysirenError("Stan stopped")
+        step(self)
+
+    monkeypatch.setattr(Sampler, "step", failing)
+    for _ in range(2):
+        with pytest.raises(PysirenError, match="Stan stopped"):
+            pysiren.fit(small, reduced("peak", "H0"), progress=False)
+    assert len(set(seeds)) == 2
+    assert not list(unfinished.glob("*.pickle"))
+
+
+def test_stopping_ends_no_process_that_pysiren_did_not_start():
+    def interrupt():
+        raise KeyboardInterrupt
+
+    with processes.workspace(2) as space:
+        command = [sys.executable, "-c", "input()", str(space.folder / "1.csv")]
+        with subprocess.Popen(command, stdin=subprocess.PIPE) as watcher:
+            with pytest.raises(KeyboardInterrupt):
+                space.run([lambda: time.sleep(0.5)], tick=interrupt)
+            watcher.communicate(b"\n")
+    assert watcher.returncode == 0
 
 
 def test_a_crashed_chain_is_named(small, unfinished):

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import plain
 import pytest
+import synthetic
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -112,14 +113,43 @@ def test_leaving_out_an_event_against_quadrature(small, reduced):
     for event, row in table[table["reliable"]].head(3).iterrows():
         without = moments(small.select_events([name for name in small.names if name != event]))
         assert row["sigma"] == pytest.approx((without[0] - mean) / deviation, abs=0.1)
+        assert row["shift"] == pytest.approx(without[0] - mean, abs=4 * row["error"])
         assert row["width"] == pytest.approx(without[1] / deviation, abs=0.1)
     loo = arviz_stats.loo(fit.tree, pointwise=True)
     assert loo.elpd_i.sizes["event"] == 12
 
 
+def test_leaving_out_an_event_eases_the_guard(small, reduced):
+    model, grid = reduced("peak", "H0", max_variance=0.25), np.linspace(10, 200, 96)
+    fit = pysiren.fit(small, model, seed=1, progress=False, min_ess=2000)
+    assert np.mean(fit.statistic("guard_load") > 0.75) > 0.2
+
+    def mean(catalog):
+        exact = pysiren.loglike(catalog, model, {"H0": grid})
+        guard = plain.log_guard(exact["variance"].to_numpy() * 4 / 0.25)
+        return softmax(exact["log_likelihood"] + guard) @ grid
+
+    whole = mean(small)
+    for event, row in pysiren.influence(fit).query("reliable").head(4).iterrows():
+        without = mean(small.select_events([name for name in small.names if name != event]))
+        assert row["shift"] == pytest.approx(without - whole, abs=4 * row["error"])
+
+
+def test_an_event_that_walls_the_posterior_in_cannot_be_reweighted_away(reduced):
+    exact = pysiren.simulate("demo", events=12, measurement="none", injections=6000, seed=0)
+    fit = pysiren.fit(
+        exact, reduced("peak", priors={"m_max": "uniform(20, 100)"}), seed=1, progress=False
+    )
+    grid = np.linspace(0, 3, 300)
+    z = np.interp(exact.samples["distance"], synthetic.distance(grid, synthetic.LAL), grid)
+    source_masses = exact.samples["m1_det"].values / (1 + z)
+    table = pysiren.influence(fit)
+    assert table.index[~table["reliable"]].tolist() == [exact.names[np.argmax(source_masses)]]
+
+
 def test_a_stored_fit_without_the_events_likelihoods_has_them_computed(small_fit):
     bare = pysiren.Fit(small_fit.tree.drop_nodes("log_likelihood"))
-    np.testing.assert_allclose(bare.event_log_likelihood, small_fit.event_log_likelihood, atol=1e-4)
+    np.testing.assert_allclose(bare.event_terms, small_fit.event_terms, rtol=1e-5, atol=1e-4)
 
 
 @given(st.text(max_size=60) | st.from_regex(r"[A-Za-z]\w{0,12}(\[\d\])?", fullmatch=True))

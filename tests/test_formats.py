@@ -31,7 +31,7 @@ def release(name, reweighted, sibling=EUCLIDEAN, labels=("C01:Mixed", "C01:IMRPh
     def write(folder, number, cosmology=s.LAL):
         sets = s.event(number, cosmology)
         analyses = {labels[0]: sets[reweighted], labels[1]: sets[0][:5]}
-        path = folder / name.format(f"GW2101{number + 10}_120000")
+        path = folder / name.format(f"GW2002{number + 10}_120000")
         return sets[0], s.write_pesummary(path, analyses, {labels[1]: sibling}, **how)
 
     return write
@@ -133,14 +133,14 @@ INJECTION_WRITERS = {
 def test_event_format(name, tmp_path):
     samples, path = EVENT_WRITERS[name](tmp_path, 3)
     stated = "euclidean" if path.suffix in (".csv", ".dat") else None
-    catalog = pysiren.prepare([path], s.plain_table(), distance_prior=stated)
+    catalog = s.prepare([path], s.plain_table(), distance_prior=stated)
     assert_same_likelihood(catalog, s.by_hand([samples]))
 
 
 def test_all_event_formats_in_one_catalog(tmp_path):
     written = [write(tmp_path, i) for i, write in enumerate(EVENT_WRITERS.values())]
     samples, paths = zip(*written, strict=True)
-    catalog = pysiren.prepare(paths, s.write_gwtc4(tmp_path / "i.hdf"), distance_prior="euclidean")
+    catalog = s.prepare(paths, s.write_gwtc4(tmp_path / "i.hdf"), distance_prior="euclidean")
     assert_same_likelihood(catalog, s.by_hand(samples))
 
 
@@ -150,7 +150,7 @@ def test_stan_agrees_on_all_formats(name, tmp_path):
     samples, paths = zip(
         *(w(tmp_path, i) for i, w in enumerate(EVENT_WRITERS.values())), strict=True
     )
-    catalog = pysiren.prepare(paths, INJECTION_WRITERS[name](tmp_path), distance_prior="euclidean")
+    catalog = s.prepare(paths, INJECTION_WRITERS[name](tmp_path), distance_prior="euclidean")
     at = POINTS["spin-transition"] | {"H0": [45.0, 110.0]}
     values = [pysiren.loglike(c, "spin-transition", at) for c in (catalog, s.by_hand(samples))]
     np.testing.assert_allclose(*(v["log_likelihood"] for v in values), rtol=0, atol=1e-5)
@@ -158,7 +158,7 @@ def test_stan_agrees_on_all_formats(name, tmp_path):
 
 @pytest.mark.parametrize("name", ["pesummary.h5", "pesummary.json"])
 def test_files_written_by_pesummary(name):
-    catalog = pysiren.prepare([FIXTURES / name], s.plain_table())
+    catalog = s.prepare([FIXTURES / name], s.plain_table())
     assert_same_likelihood(catalog, s.by_hand([s.event(0)[0]]))
 
 
@@ -167,14 +167,14 @@ def test_files_written_by_pesummary(name):
 )
 def test_stated_prior_of_arrays(stated, cosmology):
     original, reweighted = s.event(2, cosmology)
-    catalog = pysiren.prepare([reweighted.to_dict("list")], s.plain_table(), distance_prior=stated)
+    catalog = s.prepare([reweighted.to_dict("list")], s.plain_table(), distance_prior=stated)
     assert_same_likelihood(catalog, s.by_hand([original]))
 
 
 @pytest.mark.parametrize("wrong", ["euclidean", "source-frame:Planck15"])
 def test_the_comparison_notices_a_wrong_prior(wrong):
     original, reweighted = s.event(2)
-    catalog = pysiren.prepare([reweighted], s.plain_table(), distance_prior=wrong)
+    catalog = s.prepare([reweighted], s.plain_table(), distance_prior=wrong)
     with pytest.raises(AssertionError):
         assert_same_likelihood(catalog, s.by_hand([original]))
 
@@ -182,35 +182,35 @@ def test_the_comparison_notices_a_wrong_prior(wrong):
 def test_weighted_samples_count_as_often_as_their_weight():
     original, repeated = s.event(1)
     weighted = original.assign(weights=np.tile([5, 4, 3, 2], 15))
-    catalog = pysiren.prepare([weighted], s.plain_table(), distance_prior="euclidean")
+    catalog = s.prepare([weighted], s.plain_table(), distance_prior="euclidean")
     assert_same_likelihood(catalog, s.by_hand([repeated]))
 
 
 @pytest.mark.parametrize("name", INJECTION_WRITERS)
 def test_injection_format(name, tmp_path):
     events = [s.event(i)[0] for i in (0, 5)]
-    catalog = pysiren.prepare(events, INJECTION_WRITERS[name](tmp_path), distance_prior="euclidean")
+    catalog = s.prepare(events, INJECTION_WRITERS[name](tmp_path), distance_prior="euclidean")
     assert_same_likelihood(catalog, s.by_hand(events))
     assert (catalog.n_generated, catalog.observing_time) == pytest.approx((s.N_GENERATED, s.YEARS))
 
 
 def test_injections_in_astropys_planck15(tmp_path):
     x, events = s.injections("Planck15"), [s.event(0)[0]]
-    catalog = pysiren.prepare(events, s.write_o3(tmp_path / "i.h5", x), distance_prior="euclidean")
+    catalog = s.prepare(events, s.write_o3(tmp_path / "i.h5", x), distance_prior="euclidean")
     assert_same_likelihood(catalog, s.by_hand(events, x.query("far < 1")))
 
 
 @pytest.mark.parametrize("protocol", [2, 3, 4, 5])
 def test_icarogw_injections(protocol, tmp_path):
     events, path = [s.event(0)[0]], s.write_icarogw(tmp_path / "i.inj", protocol)
-    catalog = pysiren.prepare(events, path, distance_prior="euclidean", snr=10, preselected=True)
+    catalog = s.prepare(events, path, distance_prior="euclidean", snr=10, preselected=True)
     assert_same_likelihood(catalog, s.by_hand(events), ["peak"])
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_sensitive_volume_equals_the_sum_in_the_files_own_variables(model, tmp_path):
     path = s.write_gwtc4(tmp_path / "i.hdf", polar=True)
-    catalog = pysiren.prepare([s.event(0)[0]], path, distance_prior="euclidean")
+    catalog = s.prepare([s.event(0)[0]], path, distance_prior="euclidean")
     point, x = POINTS[model] | {"H0": 67.9}, s.injections().query("far < 1")
     sources = x[s.SPINS].assign(m1=x["mass1_source"], m2=x["mass2_source"], z=x["redshift"])
     population = plain.density(model, point, sources) / 4  # isotropic spins have density 1/4
@@ -256,7 +256,7 @@ def test_gwpopulation_tables_are_never_guessed_at():
     with pytest.raises(pysiren.PysirenError, match="cosmology"):
         pysiren.from_gwpopulation([posterior], found, prior_spins="chi_eff")
     with pytest.raises(pysiren.PysirenError, match=r"either frame.*from_gwpopulation"):
-        pysiren.prepare([posterior], s.plain_table(), distance_prior="euclidean")
+        s.prepare([posterior], s.plain_table(), distance_prior="euclidean")
 
 
 def test_a_short_event_loses_nothing_and_costs_nothing():
@@ -264,7 +264,7 @@ def test_a_short_event_loses_nothing_and_costs_nothing():
         s.event(i)[0].sample(n, replace=True, random_state=i)
         for i, n in enumerate([10_000, 200, 10_000])
     ]
-    catalog = pysiren.prepare(events, s.plain_table(), distance_prior="euclidean")
+    catalog = s.prepare(events, s.plain_table(), distance_prior="euclidean")
     assert catalog.events["n_samples"].values.tolist() == [10_000, 200, 10_000]
     assert catalog.samples["m1_det"].values.tolist() == [m for e in events for m in e["mass_1"]]
     point = POINTS["peak"]
@@ -275,7 +275,7 @@ def test_a_short_event_loses_nothing_and_costs_nothing():
 def test_real_files(shared):
     folder = shared / "data" / "formats"
     paths = [*sorted(folder.glob("GW17*")), *folder.glob("MCMC*")]
-    catalog = pysiren.prepare(paths, s.plain_table())
+    catalog = s.prepare(paths, s.plain_table())
     assert catalog.names == ["GW170608_020116", "GW150914_095045"]
     assert catalog.events["n_samples"].values.tolist() == [6448, 5847]
     assert catalog.events["distance_prior"].values.tolist() == ["euclidean"] * 2
@@ -283,10 +283,10 @@ def test_real_files(shared):
 
     metafile = [folder / "pesummary_metafile.h5"]
     with pytest.raises(pysiren.PysirenError, match="fake-pe, fake-pe-2, fake-pe-3"):
-        pysiren.prepare(metafile, s.plain_table())
+        s.prepare(metafile, s.plain_table())
     with pytest.raises(pysiren.PysirenError, match="--distance-prior"):
-        pysiren.prepare(metafile, s.plain_table(), label="fake-pe-2")
-    catalog = pysiren.prepare(
+        s.prepare(metafile, s.plain_table(), label="fake-pe-2")
+    catalog = s.prepare(
         metafile, s.plain_table(), label="fake-pe-2", distance_prior="euclidean", min_mass=0
     )
     assert catalog.samples.sizes["sample"] == 50

@@ -157,7 +157,9 @@ def test_the_guards():
 
     def allowed(guard, variance, events, injections):
         return np.isfinite(
-            guard.log_factor(guard.load(*map(np.array, (variance, events, injections))))
+            guard.log_factor(
+                guard.load(*map(np.array, (variance, min(events), injections, len(events))))
+            )
         )
 
     assert allowed(Guard("cut", 1), 0.99, [1], 1) and not allowed(Guard("cut", 1), 1.01, [99], 99)

@@ -69,7 +69,18 @@ def test_mass_density_integrates_to_one_at_each_distance(name, own_h0, values):
 
 def test_density_refuses_what_it_cannot_evaluate():
     sources = pd.DataFrame({"m1": [30.0], "m2": [20.0], "z": [0.3]})
-    with pytest.raises(pysiren.PysirenError, match="lack the columns chi_eff"):
+    with pytest.raises(pysiren.PysirenError, match="lack chi_eff"):
         pysiren.density("spin-transition", POINTS["spin-transition"], sources)
-    with pytest.raises(pysiren.PysirenError, match="z must be"):
+    with pytest.raises(pysiren.PysirenError, match="'z' must be"):
         pysiren.density("peak", POINTS["peak"], sources.assign(z=np.nan))
+
+
+@pytest.mark.parametrize("model", ["spin-transition", "peak-default-spin"])
+def test_a_spin_that_is_left_out_is_named(model):
+    sources = pd.DataFrame({"m1": [30.0, 31], "m2": 20.0, "z": 0.3, "a_1": 0.2, "a_2": 0.1})
+    sources = sources.assign(cos_tilt_1=0.5, cos_tilt_2=0.1)
+    assert np.all(pysiren.density(model, POINTS[model], sources) > 0)
+    for partial in (sources.drop(columns="a_2"), sources.assign(a_2=[0.1, np.nan])):
+        with pytest.raises(pysiren.PysirenError, match="a_2"):
+            pysiren.density(model, POINTS[model], partial)
+    assert np.all(pysiren.density("peak", POINTS["peak"], partial) > 0)

@@ -12,7 +12,6 @@ import synthetic as s
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import pysiren
 from pysiren import PysirenError
 from pysiren.catalogs.recipe_files import gwtc3_events
 from pysiren.cli import main
@@ -27,7 +26,7 @@ def events(*names):
 
 def prepare(events, injections=None, **options):
     injections = s.plain_table() if injections is None else injections
-    return pysiren.prepare(events, injections, distance_prior="euclidean", **options)
+    return s.prepare(events, injections, distance_prior="euclidean", **options)
 
 
 @settings(max_examples=15)
@@ -84,11 +83,25 @@ def test_event_list_files(tmp_path, content):
     assert catalog.names == ["GW210101", "GW210102_010101"]
 
 
-def test_events_of_unknown_significance(caplog):
-    assert prepare(events("mine", "GW200322_091133")).names == ["mine"]
-    assert "Nothing tells whether these events pass FAR < 1/yr: mine." in caplog.text
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"far": 0.25},
+        {"snr": 11},
+        {"event_list": ["mine"]},
+        {"event_list": pd.DataFrame({"name": ["mine"], "snr": [12]})},
+        {"injections": s.plain_table().query("far < 1").drop(columns=["far", "snr"])},
+    ],
+)
+def test_events_of_unknown_significance_need_the_users_word(options):
     with pytest.raises(PysirenError, match=r"mine.*--preselected"):
-        prepare(events("mine"), far=0.25)
+        prepare(events("mine"), preselected=False, **options)
+    assert "on the user's word: mine" in prepare(events("mine"), **options).describe()
+
+
+def test_the_users_word_does_not_keep_an_event_that_is_known_to_fail():
+    assert prepare(events("mine", "GW200322_091133")).names == ["mine"]
 
 
 def test_a_table_may_flag_its_found_injections():
@@ -242,7 +255,7 @@ def test_json_beyond_the_limit_is_refused(tmp_path, monkeypatch):
 def test_columns_that_are_not_needed_are_not_read(tmp_path):
     path = s.write_o3(tmp_path / "i.h5")
     with h5py.File(path, "a") as file:
-        file["injections/gps_time"] = h5py.ExternalLink("absent.h5", "/")
+        file["injections/declination"] = h5py.ExternalLink("absent.h5", "/")
     samples = SAMPLES.assign(redshift="unknown", mass_1_source=None)
     assert prepare([samples], path).names == ["event-1"]
 
@@ -253,7 +266,7 @@ def test_command_line(tmp_path, capsys, monkeypatch):
     s.write_table(tmp_path / "b.dat", s.event(1)[0], sep=" ")
     s.write_table(tmp_path / "i.csv", s.plain_table().iloc[:, :-2])
     command = "prepare a.csv GW150914=b.dat --injections i.csv --n-generated 1e5 --observing-time 2"
-    command = [*command.split(), "-o", "c.nc"]
+    command = [*command.split(), "--preselected", "-o", "c.nc"]
     assert main(command) == 1
     assert capsys.readouterr().err.count("--distance-prior") == 2
     assert not (tmp_path / "c.nc").exists()

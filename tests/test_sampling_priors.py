@@ -6,7 +6,6 @@ import synthetic as s
 from hypothesis import given
 from hypothesis import strategies as st
 
-import pysiren
 from pysiren import PysirenError
 from pysiren.readers.recorded import Recorded, parse
 
@@ -14,7 +13,7 @@ SAMPLES = s.event(0)[0]
 
 
 def prepared(path, **options):
-    return pysiren.prepare([path], s.plain_table(), **options)
+    return s.prepare([path], s.plain_table(), **options)
 
 
 def metafile(path, **priors):
@@ -167,7 +166,7 @@ def test_spins_held_at_zero_or_absent_are_no_measurement():
         "absent": s.event(1)[0].drop(columns=s.SPINS),
         "measured": s.event(2)[0],
     }
-    catalog = pysiren.prepare(events, s.plain_table(), distance_prior="euclidean")
+    catalog = s.prepare(events, s.plain_table(), distance_prior="euclidean")
     with pytest.raises(PysirenError, match=r"chi_eff for zero, absent\."):
         catalog.require_columns(["chi_eff"])
 
@@ -182,7 +181,7 @@ def test_labels_for_all_events_or_for_one(tmp_path):
     ]
 
     def counts(label):
-        catalog = pysiren.prepare(paths, s.plain_table(), label=label)
+        catalog = s.prepare(paths, s.plain_table(), label=label)
         return catalog.events["n_samples"].values.tolist()
 
     assert counts(None) == [7, 7]

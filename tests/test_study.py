@@ -176,6 +176,15 @@ def test_bad_studies(study_file, text, message):
         pysiren.study(study_file(text))
 
 
+@pytest.mark.parametrize("setting", ["min_ess = 50", "chains = 1", "accept = 'all'"])
+def test_an_impossible_setting_is_refused_before_any_work(tmp_path, setting):
+    path = tmp_path / "grid.toml"
+    path.write_text(f"catalogs.a.preset = 'demo'\nmodels.peak = {{}}\nfit.{setting}")
+    with pytest.raises(pysiren.PysirenError, match=r"\[fit\]"):
+        pysiren.study(path, tmp_path / "grid")
+    assert not (tmp_path / "grid").exists()
+
+
 def test_a_short_calibration_passes_and_its_control_fails(tmp_path):
     """Six catalogs can show only a gross error. `studies/calibration.py` has a hundred."""
     shutil.copy(calibration.PRIOR, tmp_path)

@@ -12,15 +12,16 @@ from pysiren.archives import listings
 from pysiren.archives.download import Remote
 from pysiren.archives.lite import lite_catalog
 from pysiren.archives.store import Job, Store
-from pysiren.catalogs.assembly import MIN_MASS, Candidate, assemble
+from pysiren.catalogs.assembly import Candidate, assemble
 from pysiren.catalogs.catalog import Catalog
+from pysiren.catalogs.checks import CHECKS, MIN_MASS, Names, check_names, checked
 from pysiren.catalogs.preparation import PerEvent, event_options, excluded
 from pysiren.catalogs.recipe_files import gwtc3_events, recipes, records
+from pysiren.catalogs.thresholds import Threshold
 from pysiren.errors import PysirenError, unknown
 from pysiren.files import PathLike, cache_dir
 from pysiren.readers.events import read_event
 from pysiren.readers.injections import read_injections
-from pysiren.readers.thresholds import Threshold
 
 
 def data(
@@ -34,6 +35,7 @@ def data(
     exclude: Sequence[str] = (),
     label: PerEvent = None,
     distance_prior: PerEvent = None,
+    accept: Names = (),
 ) -> Catalog:
     """Build a public data set's catalog, from the files in `source` or else from its archives.
 
@@ -43,7 +45,7 @@ def data(
     """
     if name not in recipes():
         raise unknown("data set", name, recipes())
-    recipe = recipes()[name]
+    recipe, accept = recipes()[name], check_names(accept)
     folder = None if source is None else Path(source)
     if folder and not folder.is_dir():
         raise PysirenError(f"There is no folder {folder}.")
@@ -60,8 +62,10 @@ def data(
     elif label or distance_prior:
         raise PysirenError(f"{name} has one set of samples for each event, with a known prior.")
     else:
-        catalog = lite_catalog(recipe, folder, store, exclude)
-    return replace(catalog, provenance={**catalog.provenance, "data_set": name})
+        catalog = lite_catalog(recipe, folder, store, exclude, accept)
+    # A recipe may follow its paper against a check. That is recorded wherever it could matter.
+    accept += [c for c in recipe.get("accept", ()) if CHECKS[c].test(catalog, ["chi_eff"])]
+    return checked(replace(catalog, provenance={**catalog.provenance, "data_set": name}), accept)
 
 
 def _release(
@@ -84,8 +88,8 @@ def _release(
         return [f for r in pinned for f in listings.record_files(r["record"], store)], patterns
 
     later = [
-        listings.gwosc_events(name, days, store, on_disk)
-        for name, days in recipe.get("gwosc", {}).items()
+        listings.gwosc_events(name, run, store, on_disk)
+        for name, run in recipe.get("gwosc", {}).items()
     ]
     events = pd.concat([gwtc3_events().assign(m2=float("inf"), reason=""), *later])
     # Catalogs may overlap, and each has the word on the events of its own run.
@@ -112,6 +116,9 @@ def _release(
     used = [injection_file, *files.values()]
     provenance = {
         "injections": injection_file.name,
+        "passed_over": events.loc[[*excluded(exclude, [*events.index])], ["far", "snr"]].to_dict(
+            "index"
+        ),
         "downloads": {file.url: file.checksum for file in used if isinstance(file, Remote)},
     }
     return assemble(chosen, store.result(injections), left_out, MIN_MASS, provenance)

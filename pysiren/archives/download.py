@@ -7,8 +7,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 import requests
 from filelock import FileLock
@@ -18,8 +20,10 @@ from pysiren.errors import PysirenError
 
 logger = logging.getLogger(__name__)
 
-ATTEMPTS = 6  # in a row that bring no new bytes
-LONGEST_WAIT = 3900.0  # seconds; Zenodo's quota is hourly
+# How many seconds to go on pausing, with no new bytes, before giving up. Zenodo's quota is hourly,
+# and its blocks and outages can last as long. A server that has never been reached gets little.
+PATIENCE, PATIENCE_UNREACHED = 2 * 3600, 15
+_LONGEST_PAUSE = 300
 _TIMEOUT = 60
 _SERVERS = {
     "ZENODO": "https://zenodo.org",
@@ -28,6 +32,7 @@ _SERVERS = {
     "GITHUB": "https://raw.githubusercontent.com",
 }
 _T = TypeVar("_T")
+_reached: set[str] = set()  # the hosts that have answered this process
 
 
 class _Transient(Exception):
@@ -66,7 +71,7 @@ def server(name: str) -> str:
 
 def fetch(url: str) -> bytes:
     """A small document."""
-    return _retried(url, lambda: _get(url, {}, stream=False).content)
+    return _retried(url, lambda: _get(url, {}).content)
 
 
 def download(remote: Remote, path: Path) -> None:
@@ -94,7 +99,7 @@ def _continue(remote: Remote, part: Path) -> None:
     if start >= remote.size:
         return
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
-    with _get(remote.url, headers, stream=True) as response:
+    with _get(remote.url, headers) as response:
         start *= response.status_code == 206  # a server may ignore the range and start over
         progress = tqdm(
             desc=remote.name[-60:],
@@ -114,13 +119,18 @@ def _continue(remote: Remote, part: Path) -> None:
         raise _Transient("the connection closed early")
 
 
-def _get(url: str, headers: dict[str, str], stream: bool) -> requests.Response:
-    response = requests.get(url, headers=headers, stream=stream, timeout=_TIMEOUT)
+def _get(url: str, headers: dict[str, str]) -> requests.Response:
+    # Zenodo may block clients that do not say who they are.
+    contact = os.environ.get("PYSIREN_CONTACT")
+    about = "gravitational-wave cosmology" + (f"; {contact}" if contact else "")
+    headers = headers | {"User-Agent": f"pysiren/{version('pysiren-gw')} ({about})"}
+    response = requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT)
+    _reached.add(urlsplit(url).netloc)
     if response.ok:
         return response
     response.close()
     cause = f"HTTP {response.status_code} {response.reason}"
-    if response.status_code in (408, 429) or response.status_code >= 500:
+    if response.status_code in (403, 408, 429) or response.status_code >= 500:
         raise _Transient(cause, _asked_wait(response))
     raise PysirenError(f"Cannot download {url}: {cause}.")
 
@@ -140,16 +150,19 @@ def _asked_wait(response: requests.Response) -> float | None:
 
 
 def _retried(url: str, attempt: Callable[[], _T], progress: Callable[[], int] = int) -> _T:
-    failures, furthest = 0, progress()
+    """Try again after pauses that double, and that start afresh whenever new bytes arrive."""
+    paused, pause, furthest = 0.0, 1, progress()
     while True:
         try:
             return attempt()
         except (_Transient, requests.RequestException) as error:
             cause = str(error) if isinstance(error, _Transient) else type(error).__name__
-            failures = 1 if progress() > furthest else failures + 1
-            furthest = max(furthest, progress())
-            wait = max(getattr(error, "wait", None) or 0, 2 ** (failures - 2))
-        if failures == ATTEMPTS or wait > LONGEST_WAIT:
+            if progress() > furthest:
+                paused, pause, furthest = 0.0, 1, progress()
+            wait = max(getattr(error, "wait", None) or 0, pause)
+            reached = urlsplit(url).netloc in _reached or isinstance(error, requests.Timeout)
+        paused, pause = paused + wait, min(2 * pause, _LONGEST_PAUSE)
+        if paused > (PATIENCE if reached else PATIENCE_UNREACHED):
             raise PysirenError(
                 f"Cannot download {url}: {cause}. Run the command again to continue where it "
                 "stopped, or give a folder that holds the files with --from."

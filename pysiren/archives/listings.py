@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,9 @@ import pandas as pd
 
 from pysiren.archives.download import Remote, server
 from pysiren.archives.store import Store, member
-from pysiren.catalogs.assembly import MIN_MASS, mass_failure
+from pysiren.catalogs.assembly import mass_failure
+from pysiren.catalogs.checks import MIN_MASS
+from pysiren.catalogs.runs import event_run
 from pysiren.errors import PysirenError
 from pysiren.readers.names import canonical, name_in
 
@@ -71,9 +73,7 @@ def _time(name: str) -> datetime | None:
     return None
 
 
-def gwosc_events(
-    catalog: str, days: Mapping[str, date], store: Store, on_disk: Sequence[Path]
-) -> pd.DataFrame:
+def gwosc_events(catalog: str, run: str, store: Store, on_disk: Sequence[Path]) -> pd.DataFrame:
     """A catalog's `far`, `snr` and median `m2` by event, and the `reason` to leave any out."""
     url = f"{server('GWOSC')}/eventapi/json/{catalog}/"
     saved = next((path for path in on_disk if path.name == f"{catalog}.json"), None)
@@ -86,11 +86,11 @@ def gwosc_events(
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise PysirenError(f"{url} lists its events in an unknown form ({error!r}).") from None
     table = table.rename(columns=_GWOSC_COLUMNS)
-    return table.assign(reason=[_reason(str(name), row, days) for name, row in table.iterrows()])
+    return table.assign(reason=[_reason(str(name), row, run) for name, row in table.iterrows()])
 
 
-def _reason(name: str, event: Any, days: Mapping[str, date]) -> str:
-    if not f"{days['first_day']:GW%y%m%d}" <= name[:8] <= f"{days['last_day']:GW%y%m%d}":
+def _reason(name: str, event: Any, run: str) -> str:
+    if event_run(name) != run:
         return "it lies outside the observing run that the injections cover"
     if pd.isna(event.far):
         return "GWOSC lists no FAR"

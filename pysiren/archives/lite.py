@@ -15,13 +15,17 @@ from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.gwpopulation_input import catalog_columns
 from pysiren.catalogs.preparation import prepare
 from pysiren.catalogs.recipe_files import gwtc3_events
+from pysiren.catalogs.thresholds import Threshold
 from pysiren.errors import PysirenError
 from pysiren.readers.frames import PLANCK15, PLANCK15_LAL
-from pysiren.readers.thresholds import Threshold
 
 
 def lite_catalog(
-    recipe: Mapping[str, Any], source: Path | None, store: Store, exclude: Sequence[str]
+    recipe: Mapping[str, Any],
+    source: Path | None,
+    store: Store,
+    exclude: Sequence[str],
+    accept: Sequence[str],
 ) -> Catalog:
     """Build the catalog from the files in `source`, or else from downloads."""
     paths = _checked_files(recipe["files"], source, store)
@@ -39,6 +43,7 @@ def lite_catalog(
         cosmology=PLANCK15,
         event_list=gwtc3_events().reset_index(),
         exclude=exclude,
+        accept=accept,
     )
     if source is None and store.discard_raw:
         for path in paths.values():
@@ -79,11 +84,14 @@ def _injections(o3_path: Path, early_path: Path, first_row: int) -> pd.DataFrame
         time, total = early["analysis_time"][()], early["total_generated"][()]
         weight = (o3["time"][0] / o3["total"][0]) / (time / total)
         runs = [
-            ({**o3, "mass_1": o3["mass_1_source"]}, weight),
-            ({name: rows[first_row:] for name, rows in early.items() if rows.ndim}, 1.0),
+            ({**o3, "mass_1": o3["mass_1_source"]}, {"weight": weight, "run": "O3"}),
+            (
+                {name: rows[first_row:] for name, rows in early.items() if rows.ndim},
+                {"weight": 1.0, "run": "O1+O2"},
+            ),
         ]
         found = [
-            pd.DataFrame(catalog_columns(rows, PLANCK15_LAL, "components")).assign(weight=weight)
-            for rows, weight in runs
+            pd.DataFrame(catalog_columns(rows, PLANCK15_LAL, "components")).assign(**own)
+            for rows, own in runs
         ]
     return pd.concat(found, ignore_index=True).assign(n_generated=total, observing_time=time)

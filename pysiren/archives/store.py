@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import xarray as xr
 from filelock import FileLock
 from tqdm import tqdm
 
+from pysiren import readers
 from pysiren.archives.download import Remote, download, fetch
 from pysiren.errors import PysirenError
 from pysiren.files import atomic_output
@@ -100,8 +101,15 @@ class Store:
             return xr.load_dataset(extract, engine="h5netcdf")
 
     def _extract(self, job: Job, remote: Remote) -> Path:
-        key = hashlib.sha256(f"{version('pysiren-gw')} {remote.checksum} {job.settings}".encode())
+        key = hashlib.sha256(f"{_readers_digest()} {remote.checksum} {job.settings}".encode())
         return self.folder / "extracts" / f"{remote.name}-{key.hexdigest()[:16]}.nc"
+
+
+@cache
+def _readers_digest() -> str:
+    """Changes with the code that makes extracts, which a version number does only at a release."""
+    sources = sorted(Path(readers.__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 def member(path: Path, key: str) -> Any:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -15,14 +14,16 @@ from tqdm import tqdm
 
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.columns import REQUIRED, SPINS
-from pysiren.errors import PysirenError
+from pysiren.errors import PysirenError, listing
 from pysiren.readers.events import DESCRIPTIONS
 from pysiren.readers.fields import reading
-from pysiren.readers.frames import PLANCK15_LAL
 
 logger = logging.getLogger(__name__)
 
-MIN_MASS = 3.0
+OPTIMAL_SNR = (
+    "The SNR cut is approximate: the injections hold optimal SNRs and the events measured ones, "
+    "which noise scatters by about 1. A cut on FAR alone is followed exactly."
+)
 _MOST_PROBLEMS = 20
 
 
@@ -52,22 +53,21 @@ def assemble(
     provenance: Mapping[str, Any],
 ) -> Catalog:
     """Read the candidates, keep the binary black holes, and record why any event is left out."""
-    left_out, kept = dict(left_out), []
+    left_out, kept, too_light = dict(left_out), [], {}
     for candidate, samples in _read_all(candidates):
-        z = PLANCK15_LAL.redshift(samples["distance"].values)
-        if reason := mass_failure(float(np.median(samples["m2_det"].values / (1 + z))), min_mass):
+        if reason := mass_failure(samples.attrs["lighter_mass"], min_mass):
             left_out[candidate.name] = reason
+            too_light[candidate.name] = samples.attrs["lighter_mass"]
         else:
             kept.append((candidate, samples))
     reasons = "".join(f"\n  {name}: {reason}" for name, reason in left_out.items())
     if not kept:
         raise PysirenError(f"No event is left.{reasons}")
     if left_out:
-        names = textwrap.shorten(", ".join(left_out), 200, placeholder=" ...")
         logger.warning(
             "Left out %d of the events, for reasons that the catalog keeps: %s",
             len(left_out),
-            names,
+            listing(left_out),
         )
     if spinless := [c.name for c, samples in kept if not samples.keys() & set(SPINS)]:
         logger.warning("No complete spins, so no spin model, for: %s.", ", ".join(spinless))
@@ -78,6 +78,20 @@ def assemble(
         **{name: np.array([s.attrs[name] for _, s in kept], dtype=object) for name in DESCRIPTIONS},
     }
     stated = injections.attrs
+    found, doubts = json.loads(stated["found"]), dict(provenance.get("doubts", {}))
+    for origin, source in [*((c.origin, s) for c, s in kept), ("The injections", injections)]:
+        for check, doubt in json.loads(source.attrs["doubts"]).items():
+            doubts.setdefault(check, {})[origin] = doubt
+    cut_off = {candidate.name: json.loads(samples.attrs["cut_off"]) for candidate, samples in kept}
+    for_checks = {
+        "found": found,
+        "doubts": doubts,
+        "too_light": too_light,
+        "cut_off": {name: bounds for name, bounds in cut_off.items() if bounds},
+    }
+    if found["optimal"] and stated["snr"] > 0:
+        logger.warning(OPTIMAL_SNR)
+        provenance = {**provenance, "caveat": OPTIMAL_SNR}
     return Catalog(
         events=xr.Dataset(
             {name: ("event", values) for name, values in events.items()},
@@ -91,6 +105,7 @@ def assemble(
         coverage=json.loads(stated["coverage"]),
         provenance={
             **provenance,
+            **for_checks,
             "min_mass": min_mass,
             "left_out": left_out,
             "pysiren": version("pysiren-gw"),

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pysiren.catalogs.columns import REQUIRED, SPINS, checked_columns
-from pysiren.errors import PysirenError, blame, unknown
-from pysiren.files import PathLike, open_tree, save_tree
+from pysiren.catalogs.columns import REQUIRED, SPINS, checked_columns, merge_copies
+from pysiren.catalogs.records import Record
+from pysiren.errors import PysirenError, listing, printable, unknown
+from pysiren.files import PathLike
+from pysiren.trees import open_tree, save_tree
 
 FORMAT_VERSION = 1
 _KIND = "pysiren catalog"
@@ -46,15 +48,19 @@ class Catalog:
     threshold: str = ""
     provenance: Mapping[str, Any] = field(default_factory=dict)
     truths: Mapping[str, float] = field(default_factory=dict)
-    # The bounds of the injections (see `coverage.py`); empty if they reach everywhere.
+    # The bounds of the injections (see `regions.py`); empty if they reach everywhere.
     coverage: Mapping[str, float] = field(default_factory=dict)
+    record: Record = field(init=False, repr=False)  # the part of `provenance` that checks read
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "record", Record.within(self.provenance))
         object.__setattr__(self, "events", _checked_events(self.events))
         counts = zip(self.names, self.events["n_samples"].values.tolist(), strict=True)
         samples = checked_columns(self.samples, "sample", {f"Event {e}": n for e, n in counts})
         object.__setattr__(self, "samples", samples)
         object.__setattr__(self, "injections", _checked_injections(self.injections))
+        for name in ("coverage", "truths"):
+            object.__setattr__(self, name, {k: float(v) for k, v in getattr(self, name).items()})
         for name in ("n_generated", "observing_time"):
             value = float(getattr(self, name))
             if not 0 < value < np.inf:
@@ -94,10 +100,28 @@ class Catalog:
                     digest.update(np.ascontiguousarray(table[name], dtype="<f8").data)
         return digest.hexdigest()
 
+    @cached_property
+    def distinct(self) -> "Catalog":
+        """The same likelihood, with the copies of a row merged into one of their summed weight.
+
+        Copies tell nothing new, so they must not count towards the effective number of samples.
+        """
+        samples, counts = merge_copies(self.samples, self.offsets)
+        injections, _ = merge_copies(self.injections, [0, self.injections.sizes["injection"]])
+        if samples is self.samples and injections is self.injections:
+            return self
+        kept_share = np.repeat(counts / self.events["n_samples"].values, counts)
+        return replace(
+            self,
+            events=self.events.assign(n_samples=("event", counts)),
+            samples=samples.assign(log_reference=samples["log_reference"] - np.log(kept_share)),
+            injections=injections,
+        )
+
     def select_events(self, names: Iterable[str]) -> "Catalog":
         """The named events, in that order, with the same injections.
 
-        The injections keep their threshold, so a choice made by loudness would bias a fit.
+        The injections keep their threshold, so a fit refuses a choice made by loudness.
         """
         position = {name: i for i, name in enumerate(self.names)}
         chosen = []
@@ -106,8 +130,11 @@ class Catalog:
                 raise unknown("event", name, position)
             chosen.append(position[name])
         rows = [np.arange(self.offsets[i], self.offsets[i + 1]) for i in chosen]
+        others = self.events[["snr", "far"]].drop_isel(event=chosen).to_pandas().to_dict("index")
+        passed_over = {**self.record.passed_over, **others}
         return replace(
             self,
+            provenance={**self.provenance, "passed_over": passed_over},
             events=self.events.isel(event=chosen),
             samples=self.samples.isel(sample=np.concatenate([np.arange(0), *rows])),
         )
@@ -142,9 +169,13 @@ class Catalog:
             f"{self.injections.sizes['injection']:,} injections found of {self.n_generated:,.0f} "
             f"generated, over {self.observing_time:.3g} years.",
             f"Threshold: {self.threshold or 'not recorded'}.",
-            *(f"Left out {e}: {why}." for e, why in self.provenance.get("left_out", {}).items()),
+            *(f"Left out {e}: {why}." for e, why in self.record.left_out.items()),
         ]
-        return "\n".join(lines)
+        if self.record.preselected:
+            lines.append(f"Preselected, on the user's word: {listing(self.record.preselected)}.")
+        if self.record.accepted:
+            lines.append(f"Accepted without the checks: {', '.join(self.record.accepted)}.")
+        return printable("\n".join(lines))
 
     def to_tree(self) -> xr.DataTree:
         """The catalog as it is stored, on its own or inside a fit."""
@@ -190,7 +221,7 @@ class Catalog:
 
 def load_catalog(path: PathLike) -> Catalog:
     """Read a catalog written by `Catalog.save`."""
-    with open_tree(path, "catalog") as tree, blame(path):
+    with open_tree(path, "catalog") as tree:
         return Catalog.from_tree(tree)
 
 

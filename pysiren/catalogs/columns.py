@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pysiren.errors import PysirenError
 from pysiren.spins import Array, effective_spin
@@ -17,7 +18,7 @@ _Rule = tuple[Callable[[Array], NDArray[np.bool_]], str]
 POSITIVE: _Rule = (lambda x: (x > 0) & (x < np.inf), "a positive number")
 _MAGNITUDE: _Rule = (lambda x: (x >= 0) & (x <= 1), "between 0 and 1")
 _COSINE: _Rule = (lambda x: np.abs(x) <= 1, "between -1 and 1")
-_RULES: dict[str, _Rule] = {
+RULES: dict[str, _Rule] = {
     "m1_det": POSITIVE,
     "m2_det": POSITIVE,
     "distance": POSITIVE,
@@ -39,7 +40,7 @@ def checked_columns(table: xr.Dataset, dim: str, groups: dict[str, int]) -> xr.D
     for name in REQUIRED:
         if name not in table:
             raise PysirenError(f"The {dim}s have no column '{name}'.")
-    values = {name: _numbers(table, name, dim) for name in _RULES if name in table}
+    values = {name: _numbers(table, name, dim) for name in RULES if name in table}
     if table.sizes[dim] != sum(groups.values()):
         raise PysirenError(
             f"There are {table.sizes[dim]} {dim}s, but n_samples adds up to {sum(groups.values())}."
@@ -54,6 +55,25 @@ def checked_columns(table: xr.Dataset, dim: str, groups: dict[str, int]) -> xr.D
     if all(name in values for name in COMPONENT_SPINS):
         values["chi_eff"] = _filled_chi_eff(values)
     return table.assign({name: (dim, x) for name, x in values.items()})
+
+
+def merge_copies(table: xr.Dataset, offsets: ArrayLike) -> tuple[xr.Dataset, np.ndarray]:
+    """One row for each distinct one between successive `offsets`, and how many each group keeps."""
+    counts = np.diff(offsets)
+    if pd.Index(table["m1_det"].values + table["distance"].values).is_unique:
+        return table, counts
+    place = [name for name in RULES if name in table and name != "log_reference"]
+    rows = pd.DataFrame({name: table[name].values for name in place})
+    rows["group"] = np.repeat(np.arange(len(counts)), counts)
+    numbers = rows.groupby(list(rows), sort=False, dropna=False).ngroup().to_numpy()
+    first = np.unique(numbers, return_index=True)[1]
+    if len(first) == len(rows):
+        return table, counts
+    log_weights = np.full(len(first), -np.inf)
+    np.logaddexp.at(log_weights, numbers, -table["log_reference"].values)
+    (dim,) = table["m1_det"].dims
+    merged = table.isel({dim: first}).assign(log_reference=(dim, -log_weights))
+    return merged, np.bincount(rows["group"].to_numpy()[first])
 
 
 def _numbers(table: xr.Dataset, name: str, dim: str) -> Array:
@@ -77,7 +97,7 @@ def check_values(columns: dict[str, Array]) -> None:
     """Refuse impossible values among one event's samples, or among the injections."""
     for name, x in columns.items():
         if not (name in SPINS and np.isnan(x).all()):
-            check_column(name, x, _RULES[name])
+            check_column(name, x, RULES[name])
     swapped = np.flatnonzero(columns["m2_det"] > columns["m1_det"])
     if swapped.size:
         raise PysirenError(

@@ -11,6 +11,7 @@ from pysiren.catalogs.preparation import prepare
 from pysiren.errors import PysirenError, unknown
 from pysiren.readers.fields import Fields, check_positive, read_fields, reading, require
 from pysiren.readers.frames import FixedCosmology, fixed_cosmology
+from pysiren.readers.weights import weight_columns
 from pysiren.spins import isotropic_chi_eff_density
 
 _SPINS = {"components": COMPONENT_SPINS, "chi_eff": ("chi_eff",), "none": ()}
@@ -35,7 +36,7 @@ def from_gwpopulation(
     or in (`mass_1_detector`, `mass_ratio`, `luminosity_distance`). `prior_spins` says which spins
     it is a density in as well: `components`, `chi_eff` or `none`. It is needed only if a table has
     both kinds. The injections also hold `total_generated`, and `analysis_time` in years. Other
-    options are those of `prepare`.
+    options are those of `prepare`. The events are `preselected`, as gwpopulation takes them to be.
     """
     if prior_spins is not None and prior_spins not in _SPINS:
         raise unknown("prior_spins", prior_spins, _SPINS)
@@ -51,14 +52,17 @@ def from_gwpopulation(
             events[name] = catalog_columns(posterior, of_events, prior_spins)
     with reading("The injections"):
         found: dict[str, Any] = catalog_columns(injections, of_injections, prior_spins)
+        found |= {key: injections[key] for key in ("gps_time", "run") if key in injections}
     totals = {"n_generated": "total_generated", "observing_time": "analysis_time"}
     found |= {ours: injections[theirs] for ours, theirs in totals.items() if theirs in injections}
+    options.setdefault("preselected", True)
     return prepare(events, found, **options)
 
 
 def catalog_columns(table: Any, cosmology: FixedCosmology | None, spins: str | None) -> Fields:
     """The catalog's columns for one table in gwpopulation's conventions."""
-    x = read_fields(table, lambda names: {name: name for name in names & _READ})
+    x = read_fields(table, lambda names: {n: n for n in names & _READ} | weight_columns(names))
+    weights = {name: x[name] for name in weight_columns(x)}
     if {"mass_1", "redshift", "mass_1_detector", "luminosity_distance"} <= x.keys():
         raise PysirenError(
             "'prior' could be a density in either frame. Drop mass_1 and redshift, or "
@@ -90,7 +94,9 @@ def catalog_columns(table: Any, cosmology: FixedCosmology | None, spins: str | N
         density = density / isotropic_chi_eff_density(x["chi_eff"], q)
     # The density of any other spin column is unknown, so a model must not use it.
     kept = {name: x[name] for name in _SPINS[spins]}
-    return kept | {
+    return {
+        **kept,
+        **weights,
         "m1_det": m1,
         "m2_det": q * m1,
         "distance": distance,

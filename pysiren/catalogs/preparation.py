@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pysiren.catalogs.assembly import MIN_MASS, Candidate, assemble
+from pysiren.catalogs.assembly import Candidate, assemble
 from pysiren.catalogs.catalog import Catalog
+from pysiren.catalogs.checks import MIN_MASS, Names, check_names, checked
 from pysiren.catalogs.selection import EventList, make_selection, one_event, select
+from pysiren.catalogs.thresholds import Threshold
 from pysiren.errors import PysirenError
 from pysiren.readers.events import EventOptions, Stated, read_event
 from pysiren.readers.fields import reading
@@ -21,7 +23,6 @@ from pysiren.readers.frames import fixed_cosmology
 from pysiren.readers.injections import read_injections
 from pysiren.readers.names import canonical, matching, name_in
 from pysiren.readers.priors import Prior, stated_distance_prior, stated_mass_prior
-from pysiren.readers.thresholds import Threshold
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ def prepare(
     injection_cosmology: Any = None,
     n_generated: float | None = None,
     observing_time: float | None = None,
+    accept: Names = (),
 ) -> Catalog:
     """Build a catalog from event samples and injections.
 
@@ -60,13 +62,20 @@ def prepare(
     `event_list` is a shipped list's name, a table with `name` (and `far`, `snr`), or names.
     `preselected` states that events of unknown FAR or SNR pass. Events whose lighter mass has a
     source-frame median below `min_mass` are left out. `print(catalog.describe())` shows it all.
+
+    A catalog whose events and injections do not fit together is refused, unless `accept` names the
+    check that it fails.
     """
+    accept = check_names(accept)
     sources = _named_sources(events)
     options = event_options(list(sources), label, distance_prior, mass_prior, cosmology)
     selection = make_selection(Threshold(far, snr), event_list, preselected)
     listed = [] if selection.listed is None else list(selection.listed.index)
     left_out = excluded(exclude, [*sources, *(e for e in listed if not matching(e, sources))])
+    passed_over = {}
     if selection.listed is not None:
+        dropped = [name for name in listed if matching(name, left_out)]
+        passed_over = selection.listed.loc[dropped].to_dict("index")
         rest = [name for name in listed if not matching(name, left_out)]
         selection = replace(selection, listed=selection.listed.loc[rest])
 
@@ -79,15 +88,21 @@ def prepare(
             {"n_generated": n_generated, "observing_time": observing_time},
         )
     applied = Threshold(*(np.nan_to_num(found.attrs[name]) or None for name in ("far", "snr")))
-    passing, failing = select([e for e in sources if e not in left_out], selection, applied)
+    selected = select([e for e in sources if e not in left_out], selection, applied)
     candidates = [
         Candidate(
             name, _origin(name, sources[name]), partial(_read, sources[name], options[name]), *stats
         )
-        for name, stats in passing.items()
+        for name, stats in selected.passing.items()
     ]
-    provenance = {"injections": injections.name if isinstance(injections, Path) else "arrays"}
-    return assemble(candidates, found, left_out | failing, min_mass, provenance)
+    provenance = {
+        "injections": injections.name if isinstance(injections, Path) else "arrays",
+        "preselected": selected.unchecked,
+        "passed_over": passed_over,
+        "doubts": {check: {"The event list": doubt} for check, doubt in selected.doubts.items()},
+    }
+    catalog = assemble(candidates, found, {**left_out, **selected.left_out}, min_mass, provenance)
+    return checked(catalog, accept)
 
 
 def excluded(exclude: Sequence[str], names: Sequence[str]) -> dict[str, str]:

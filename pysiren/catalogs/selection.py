@@ -1,6 +1,5 @@
 """Which events pass: by false-alarm rate, by SNR, or by a list."""
 
-import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -11,13 +10,12 @@ import numpy as np
 import pandas as pd
 
 from pysiren.catalogs.recipe_files import gwtc3_events, gwtc3_marginal_events, recipes
-from pysiren.errors import PysirenError, unknown
+from pysiren.catalogs.thresholds import DEFAULT_FAR, Threshold
+from pysiren.errors import PysirenError, listing, unknown
 from pysiren.readers.fields import by_alias, normalised, reading
 from pysiren.readers.names import canonical, matching
-from pysiren.readers.thresholds import DEFAULT_FAR, Threshold
+from pysiren.readers.significance import threshold_doubts
 from pysiren.tables import numeric_column, read_table
-
-logger = logging.getLogger(__name__)
 
 EventList: TypeAlias = str | PathLike[str] | pd.DataFrame | Sequence[str]
 _ALIASES = {
@@ -70,7 +68,9 @@ def _listed(events: EventList) -> pd.DataFrame:
             raise PysirenError(f"{(values < 0).any(axis=1).idxmax()} has a negative FAR or SNR.")
         if "ifar" in values and "far" not in values:
             values["far"] = 1 / values["ifar"]
-        return values.reindex(columns=["far", "snr"]).fillna(gwtc3_events())
+        listed = values.reindex(columns=["far", "snr"]).fillna(gwtc3_events())
+        listed.attrs["unread"] = sorted(set(table.columns) - set(columns.values()))
+        return listed
 
 
 def one_event(name: str, names: Iterable[str]) -> str:
@@ -84,10 +84,18 @@ def one_event(name: str, names: Iterable[str]) -> str:
     return found[0]
 
 
-def select(
-    names: Sequence[str], selection: Selection, applied: Threshold
-) -> tuple[Mapping[str, tuple[float, float]], dict[str, str]]:
-    """The FAR and SNR of the events that pass `applied`, and the reason for each that does not."""
+@dataclass(frozen=True)
+class Selected:
+    """Which events pass, and what the checks need to know about the choice."""
+
+    passing: Mapping[str, tuple[float, float]]  # the FAR and SNR of each
+    left_out: Mapping[str, str]  # the reason for each other event
+    unchecked: Sequence[str]  # those that pass on the user's word
+    doubts: Mapping[str, str]
+
+
+def select(names: Sequence[str], selection: Selection, applied: Threshold) -> Selected:
+    """Apply to the events the threshold that was `applied` to the injections."""
     listed = selection.listed
     table = gwtc3_events() if listed is None else listed
     passing, left_out, unchecked, seen = {}, {}, [], set()
@@ -101,7 +109,8 @@ def select(
             left_out[name] = reason
         else:
             passing[name] = (float(far), float(snr))
-            if (applied.far and np.isnan(far)) or (applied.snr and np.isnan(snr)):
+            no_far, no_snr = np.isnan([far, snr])
+            if (no_far and no_snr) or (no_far and applied.far) or (no_snr and applied.snr):
                 unchecked.append(name)
     if listed is not None:
         passes = [name for name, row in listed.iterrows() if not applied.failure(row.far, row.snr)]
@@ -110,15 +119,15 @@ def select(
                 f"These listed events have no samples: {', '.join(absent)}. "
                 "Give their files, or leave them out with --exclude."
             )
+    doubts = threshold_doubts(table.attrs.get("unread", ())) if unchecked else {}
     if unchecked and not selection.preselected:
-        problem = f"Nothing tells whether these events pass {applied}: {', '.join(unchecked)}."
-        if selection.threshold and listed is None:
-            raise PysirenError(
-                f"{problem} Give their far and snr in a table with --events, or state with "
-                "--preselected that they do."
-            )
-        logger.warning("%s They are kept. An event that does not pass would bias the fit.", problem)
-    return passing, left_out
+        cuts = applied or "the threshold of the injections"
+        raise PysirenError(
+            f"Nothing tells whether these events pass {cuts}: {listing(unchecked)}. Give their far "
+            "and snr in a table with --events, or state with --preselected that they do."
+            + "".join(f" In the list, {doubt}" for doubt in doubts.values())
+        )
+    return Selected(passing, left_out, unchecked, doubts)
 
 
 def _marginal(name: str, far: float, applied: Threshold) -> str:

@@ -8,12 +8,18 @@ import argparse
 import atexit
 import gc
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
 
 from pysiren.cli import catalogs, fits, simulations
-from pysiren.errors import PysirenError
+from pysiren.errors import PysirenError, check_system, printable
+
+
+class _Printable(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     logger = logging.getLogger("pysiren")
     logger.handlers = [logging.StreamHandler()]
+    logger.handlers[0].setFormatter(_Printable())
     logger.setLevel(logging.INFO)
     # A batch system's SIGTERM unwinds like Ctrl-C, which stops Stan and removes scratch files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -35,9 +42,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:
+        check_system()
         return args.run(args) or 0
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (PysirenError, OSError) as error:
-        print(f"pysiren: error: {error}", file=sys.stderr)
+        print(f"pysiren: error: {printable(error)}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("pysiren: error: the input is too large for this machine's memory.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("pysiren: interrupted.", file=sys.stderr)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pysiren
-from pysiren.cli.common import Commands, add_command, add_output
+from pysiren.cli.common import Commands, add_accept, add_command, add_output
 from pysiren.errors import PysirenError
 from pysiren.files import check_output
 
@@ -66,6 +66,7 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     add("--far", type=float, metavar="PER_YEAR", help="keep events and injections below this FAR")
     add("--snr", type=float, help="keep events and injections from this network SNR up")
     add("--exclude", action="extend", nargs="+", metavar="EVENT", help="leave these events out")
+    add_accept(parser)
 
 
 def _data(args: argparse.Namespace) -> None:

@@ -31,6 +31,15 @@ def add_cores(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cores", type=int, help="use no more than this many (default: all)")
 
 
+def add_accept(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--accept",
+        action="append",
+        metavar="CHECK",
+        help="go on in spite of the check that an error names; this is stored and shown",
+    )
+
+
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     """Those of these options that the user gave, as keywords."""
     return {name: value for name in names if (value := getattr(args, name)) is not None}

@@ -4,8 +4,17 @@ import argparse
 from pathlib import Path
 
 import pysiren
-from pysiren.cli.common import NOT_CONVERGED, Commands, add_command, add_cores, add_output, given
+from pysiren.cli.common import (
+    NOT_CONVERGED,
+    Commands,
+    add_accept,
+    add_command,
+    add_cores,
+    add_output,
+    given,
+)
 from pysiren.cli.model_options import add_model, add_model_options, chosen_model
+from pysiren.errors import printable
 
 
 def register(commands: Commands) -> None:
@@ -18,6 +27,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--max-draws", type=int, help="for each chain; default 10,000")
     parser.add_argument("--min-ess", type=int, help="effective draws of each H0; default 400")
     parser.add_argument("--no-compress", action="store_true", help="sample on all samples (slow)")
+    add_accept(parser)
     add_cores(parser)
 
     parser = add_command(commands, "loglike", _loglike)
@@ -67,7 +77,8 @@ def _fit(args: argparse.Namespace) -> int:
         args.catalog,
         chosen_model(args),
         compress=not args.no_compress,
-        **given(args, "seed", "chains", "max_draws", "min_ess", "cores", "output", "overwrite"),
+        **given(args, "seed", "chains", "max_draws", "min_ess", "accept"),
+        **given(args, "cores", "output", "overwrite"),
     )
     print(fit.summary())
     return 0 if fit.converged else NOT_CONVERGED
@@ -88,13 +99,13 @@ def _compare(args: argparse.Namespace) -> None:
     """Print each fit's evidence, and its Bayes factor over the first."""
     table = pysiren.compare(args.fits, **given(args, "points", "cores"))
     table["converged"] = table["converged"].map({True: "yes", False: "NOT CONVERGED"})
-    print(table.to_string(float_format="{:.2f}".format, na_rep="too few draws"))
+    print(printable(table.to_string(float_format="{:.2f}".format, na_rep="too few draws")))
 
 
 def _influence(args: argparse.Namespace) -> None:
     """Print how leaving out each event would move H0."""
     table = pysiren.influence(args.fit, args.parameter)
-    print(table.to_string(float_format="{:.2f}".format))
+    print(printable(table.to_string(float_format="{:.2f}".format)))
 
 
 def _report(args: argparse.Namespace) -> None:
@@ -113,7 +124,7 @@ def _models(args: argparse.Namespace) -> None:
     """List the built-in models, or one model's parameters."""
     rows = chosen_model(args).described() if args.model else pysiren.list_models()
     width = max(map(len, rows))
-    print("\n".join(f"{name:{width}}  {text}" for name, text in rows.items()))
+    print(printable("\n".join(f"{name:{width}}  {text}" for name, text in rows.items())))
 
 
 def _new_model(args: argparse.Namespace) -> None:

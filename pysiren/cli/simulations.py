@@ -7,6 +7,7 @@ import pysiren
 from pysiren.cli.common import (
     NOT_CONVERGED,
     Commands,
+    add_accept,
     add_command,
     add_cores,
     add_output,
@@ -17,7 +18,7 @@ from pysiren.errors import PysirenError
 from pysiren.files import atomic_output, check_output
 
 _FOR_CATALOGS = ("events", "measurement", "samples", "truth")
-_FOR_INJECTIONS = ("for_events", "observing_time")
+_FOR_INJECTIONS = ("for_events", "observing_time", "accept")
 
 
 def register(commands: Commands) -> None:
@@ -50,6 +51,7 @@ def register(commands: Commands) -> None:
     add = parser.add_argument_group("for injections alone").add_argument
     add("--for-events", type=Path, metavar="CATALOG", help="write its loud events with them")
     add("--observing-time", type=float, metavar="YEARS", help="known for O1 to O3")
+    add_accept(parser)
 
     parser = add_command(commands, "study", _study)
     add = parser.add_argument
@@ -82,7 +84,9 @@ def _simulate(args: argparse.Namespace) -> None:
     elif not options.keys() >= {"sensitivity", "snr"}:
         raise PysirenError("Injections alone need --snr, and --sensitivity or --noise.")
     elif args.for_events:
-        catalog = pysiren.with_simulated_injections(args.for_events, **options)
+        catalog = pysiren.with_simulated_injections(
+            args.for_events, **options, **given(args, "accept")
+        )
     elif args.output.suffix.lower() != ".csv":
         raise PysirenError("Without --for-events, injections go in a table: end -o in .csv.")
     else:

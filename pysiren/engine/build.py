@@ -12,10 +12,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from pysiren.engine.processes import stopping_children
+from pysiren.engine.processes import models_dir
 from pysiren.engine.toolchain import Toolchain, candidates, install
 from pysiren.errors import PysirenError
 from pysiren.files import atomic_output, cache_dir
+from pysiren.models.program import check_names
+from pysiren.scratch import scratch_folder
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +59,7 @@ def build(files: Mapping[str, str]) -> Executable:
 
 def _cache_path(files: Mapping[str, str], toolchain: Toolchain) -> Path:
     key = json.dumps([list(files.items()), toolchain.identity])
-    return cache_dir() / "models" / hashlib.sha256(key.encode()).hexdigest()[:24]
+    return models_dir() / hashlib.sha256(key.encode()).hexdigest()[:24]
 
 
 def _compile(files: Mapping[str, str], toolchain: Toolchain, target: Path) -> None:
@@ -70,14 +72,14 @@ def _compile(files: Mapping[str, str], toolchain: Toolchain, target: Path) -> No
             "Set PYSIREN_CACHE to a folder that you can write to."
         ) from error
     install(toolchain)
-    with FileLock(target.with_suffix(".lock")), _folder_without_spaces() as scratch:
+    # make cannot handle spaces in paths.
+    parent = Path("/tmp") if " " in tempfile.gettempdir() else None
+    with FileLock(target.with_suffix(".lock")), scratch_folder(parent) as folder:
         if target.exists():  # another process built it while this one waited
             return
-        folder = Path(scratch)
-        with stopping_children(folder):
-            report = translate(files, toolchain, folder)
-            logger.info("Compiling %s (once; a minute or two).", next(iter(files)))
-            made = toolchain.make(folder / "model")
+        report = translate(files, toolchain, folder)
+        logger.info("Compiling %s (once; a minute or two).", next(iter(files)))
+        made = toolchain.make(folder / "model")
         if made.returncode:
             raise _BrokenToolchainError(
                 f"The CmdStan in {toolchain.cmdstan} could not compile. It needs 3 GB of "
@@ -90,6 +92,7 @@ def _compile(files: Mapping[str, str], toolchain: Toolchain, target: Path) -> No
 
 def translate(files: Mapping[str, str], toolchain: Toolchain, folder: Path) -> str:
     """Write `folder`/model.hpp, and return the compiler's report on memory layouts."""
+    check_names(files)
     for name, text in files.items():
         (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / "source" / name).write_text(text, encoding="utf-8")
@@ -105,8 +108,3 @@ def translate(files: Mapping[str, str], toolchain: Toolchain, folder: Path) -> s
     if done.returncode:
         raise StanError(f"Stan cannot compile {main}.\n{done.stderr.strip()}")
     return done.stdout + done.stderr
-
-
-def _folder_without_spaces() -> tempfile.TemporaryDirectory[str]:
-    usual = tempfile.gettempdir()
-    return tempfile.TemporaryDirectory(prefix="pysiren-", dir="/tmp" if " " in usual else usual)

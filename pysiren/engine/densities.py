@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import qmc
 
+from pysiren.catalogs.columns import COMPONENT_SPINS, RULES, check_column
 from pysiren.cosmology import siren_distance, volume_time
 from pysiren.engine.evaluate import Evaluator
 from pysiren.engine.inputs import EXACT, FINEST, MASS_RANGE, SOFT, Resolution
@@ -14,6 +16,9 @@ from pysiren.engine.samples import Samples, make_samples
 from pysiren.errors import PysirenError
 from pysiren.models.model import Model
 from pysiren.spins import effective_spin
+from pysiren.tables import numeric_column
+
+_MASS_OR_REDSHIFT = (lambda x: (x > 0) & (x < 1e4), "between 0 and 10,000")
 
 
 def meets_constraints(space: Workspace, model: Model, values: np.ndarray) -> np.ndarray:
@@ -36,17 +41,29 @@ def rate_density(
     point = dict(zip(model.parameters, values, strict=True))
     if len({point[name] for name in model.hubble_names}) > 1:
         raise PysirenError("There is no single source frame while the Hubble constants differ.")
-    table = {name: np.asarray(sources[name]) for name in sources}
-    if "chi_eff" not in table and "cos_tilt_2" in table:
-        first, second = (table[f"a_{i}"] * table[f"cos_tilt_{i}"] for i in (1, 2))
-        table["chi_eff"] = effective_spin(first, second, table["m2"] / table["m1"])
-    if missing := [c for c in ("m1", "m2", "z", *model.program.spin_columns) if c not in table]:
-        raise PysirenError(f"The sources lack the columns {', '.join(missing)}.")
-    if bad := [c for c in ("m1", "m2", "z") if not np.all((table[c] > 0) & (table[c] < 1e4))]:
-        raise PysirenError(f"The sources' {bad[0]} must be numbers between 0 and 10,000.")
-
+    table = _source_columns(model, sources)
     samples = source_samples(model, point, table, np.zeros(len(table["z"]), dtype=int))
     return Evaluator(space, model, samples, resolution, weights=True)(values[None]).weights[0]
+
+
+def _source_columns(model: Model, sources: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
+    """The columns that the model reads, with `chi_eff` made from the components if it is absent."""
+    needed = ["m1", "m2", "z", *model.program.spin_columns]
+    derived = "chi_eff" in needed and "chi_eff" not in sources
+    if derived and any(name in sources for name in COMPONENT_SPINS):
+        needed = [name for name in dict.fromkeys([*needed, *COMPONENT_SPINS]) if name != "chi_eff"]
+    if missing := [name for name in needed if name not in sources]:
+        raise PysirenError(
+            f"The sources lack {', '.join(missing)}, which the density of {model.name} depends on."
+        )
+    frame = pd.DataFrame({name: sources[name] for name in needed})
+    table = {name: numeric_column(frame, name) for name in needed}
+    for name, values in table.items():
+        check_column(name, values, RULES.get(name, _MASS_OR_REDSHIFT))
+    if derived:
+        first, second = (table[f"a_{i}"] * table[f"cos_tilt_{i}"] for i in (1, 2))
+        table["chi_eff"] = effective_spin(first, second, table["m2"] / table["m1"])
+    return table
 
 
 def source_samples(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from signal import strsignal
+from signal import SIGABRT, SIGFPE, SIGILL, SIGSEGV, strsignal
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from pysiren.engine.compiled import compile_model
 from pysiren.engine.inputs import Resolution, evaluation_data, write_data
 from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import Samples
-from pysiren.errors import PysirenError
+from pysiren.errors import MachineError, PysirenError
 from pysiren.models.model import Model
 
 # Enough rows to outweigh the tables, which are made again for each chunk, and few enough for the
@@ -133,7 +133,8 @@ class Evaluator:
 def stan_failure(log: str, signal: int) -> PysirenError:
     """The error for a Stan process that failed, with its last complaint and so the line."""
     if signal > 0:
-        return PysirenError(
+        crashed = signal in (SIGABRT, SIGFPE, SIGILL, SIGSEGV)
+        return (PysirenError if crashed else MachineError)(
             f"Stan was stopped by the signal {signal} ({strsignal(signal)}). If nobody stopped it, "
             "the machine may have run out of memory: try fewer --cores."
         )

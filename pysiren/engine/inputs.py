@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,9 @@ from pysiren.engine.warp import Warp
 from pysiren.models.guard import MIN_EVENT_NEFF, MIN_INJECTION_NEFF_PER_EVENT
 from pysiren.models.model import Model
 from pysiren.models.priors import Parameter, Prior
-from pysiren.models.sirens import BrightSiren
+from pysiren.models.sirens import TABLE_NODES
 
 MASS_RANGE = (0.8, 1000.0)
-_SIREN_H0 = np.geomspace(1, 1000, 1500)
 
 
 @dataclass(frozen=True)
@@ -119,9 +117,9 @@ def _common(model: Model, samples: Samples, resolution: Resolution) -> dict[str,
         "table_cosmology": shape,
         "n_sirens": len(model.bright_sirens),
         "siren_variable": list(model.variables.values()).index(siren_h0) + 1,
-        "n_siren_H0": len(_SIREN_H0),
-        "siren_H0": _SIREN_H0,
-        "siren_log_likelihood": [_siren_table(siren) for siren in model.bright_sirens],
+        "n_siren_nodes": TABLE_NODES,
+        "siren_log_distance": [siren.table[0] for siren in model.bright_sirens],
+        "siren_log_likelihood": [siren.table[1] for siren in model.bright_sirens],
         "siren_z": [siren.redshift for siren in model.bright_sirens],
         "n_derived": len(model.program.derived),
         "n_averages": len(model.program.event_averages),
@@ -132,11 +130,6 @@ def _grid(low: float, high: float, spacing: float) -> np.ndarray:
     """Nodes on whole multiples of `spacing` in the logarithm, with one to spare at each end."""
     first, last = np.floor(np.log([low, high]) / spacing)
     return np.exp(spacing * np.arange(first - 1, last + 3))
-
-
-@cache
-def _siren_table(siren: BrightSiren) -> np.ndarray:
-    return siren.log_likelihood(_SIREN_H0)
 
 
 def _priors(model: Model, free: list[Parameter]) -> dict[str, Any]:

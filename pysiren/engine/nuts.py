@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +13,11 @@ import pandas as pd
 from pysiren.engine.evaluate import stan_failure
 from pysiren.engine.processes import Workspace
 from pysiren.engine.warp import Warp
+from pysiren.scratch import claimed
+
+# cmdstanpy makes a folder as it is imported, which it deletes only at an orderly exit.
+_until_exit = ExitStack()
+_until_exit.enter_context(claimed(Path(cmdstanpy._TMPDIR)))
 
 # Stan's names for the sampler's statistics, and ArviZ's.
 _STATISTICS = {

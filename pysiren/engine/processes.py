@@ -2,7 +2,7 @@
 
 import os
 import shutil
-import tempfile
+import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -15,7 +15,9 @@ from typing import TypeVar
 import psutil
 from threadpoolctl import threadpool_limits
 
-from pysiren.errors import PysirenError
+from pysiren.errors import MachineError, PysirenError
+from pysiren.files import cache_dir
+from pysiren.scratch import scratch_folder
 
 T = TypeVar("T")
 _FULL_DISK = 100_000  # bytes left
@@ -51,7 +53,7 @@ class Workspace:
                 # Repeatedly, because a task may start its next process when one is stopped.
                 while not all(future.cancel() or future.done() for future in futures):
                     with suppress(KeyboardInterrupt):  # an impatient second Ctrl-C
-                        _stop_children(self.folder)
+                        _stop_models(self.folder)
                 raise
 
 
@@ -71,12 +73,8 @@ def workspace(cores: int | None = None) -> Iterator[Workspace]:
     outer = _enclosing_cores.set(cores)
     try:
         # One BLAS thread keeps rounding, and so each seed's answer, the same on any cores.
-        with (
-            tempfile.TemporaryDirectory(prefix="pysiren-") as folder,
-            _noticing_a_full_disk(Path(folder)),
-            threadpool_limits(1),
-        ):
-            yield Workspace(Path(folder), cores)
+        with scratch_folder() as folder, _noticing_a_full_disk(folder), threadpool_limits(1):
+            yield Workspace(folder, cores)
     finally:
         _enclosing_cores.reset(outer)
 
@@ -89,25 +87,34 @@ def _noticing_a_full_disk(scratch: Path) -> Iterator[None]:
     except Exception as error:
         if shutil.disk_usage(scratch).free > _FULL_DISK:
             raise
-        raise PysirenError(
+        raise MachineError(
             f"The disk that holds {scratch.parent} is full. Free some space, or set TMPDIR to a "
             "folder on another."
         ) from error
 
 
-@contextmanager
-def stopping_children(folder: Path) -> Iterator[None]:
-    """If the block is interrupted, stop the processes that work in `folder`."""
-    try:
-        yield
-    except BaseException:
-        _stop_children(folder)
-        raise
+def models_dir() -> Path:
+    """Where the compiled models are kept."""
+    return cache_dir() / "models"
 
 
-def _stop_children(folder: Path) -> None:
-    # Not only children: a compiler outlives the make that started it.
-    for process in psutil.process_iter(["cmdline"]):
-        if any(f"{folder}{os.sep}" in word for word in process.info["cmdline"] or ()):
-            with suppress(psutil.Error):
-                process.kill()
+def _stop_models(folder: Path) -> None:
+    """Stop the compiled models that this process runs in `folder`."""
+    for child in psutil.Process().children():
+        with suppress(psutil.Error, ValueError):  # it has just ended
+            program, *arguments = child.cmdline()
+            if Path(program).parent == models_dir() and f"{folder}{os.sep}" in " ".join(arguments):
+                child.kill()
+
+
+def run_family(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    """Run a command. If this is interrupted, stop it and the processes that it has started."""
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as parent:
+        try:
+            output, errors = parent.communicate()
+        except BaseException:
+            for process in [parent, *parent.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    process.kill()
+            raise
+    return subprocess.CompletedProcess(command, parent.returncode, output, errors)

@@ -14,7 +14,8 @@ import cmdstanpy
 import numpy as np
 from filelock import FileLock
 
-from pysiren.errors import PysirenError
+from pysiren.engine.processes import run_family
+from pysiren.errors import PysirenError, check_system
 from pysiren.files import cache_dir
 
 logger = logging.getLogger(__name__)
@@ -73,11 +74,12 @@ class Toolchain:
             )
             link = link / "bin" / "cmdstan"
         script += shlex.join(["-C", str(link), *variables, str(target)])
-        return subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=False)
+        return run_family(["bash", "-c", script])
 
 
 def candidates() -> list[Toolchain]:
     """The user's CmdStan if there is a recent one, then the pinned one, installed or not."""
+    check_system()
     prefix = cache_dir() / f"cmdstan-{PINNED_VERSION}-{platform.machine()}"
     pinned = Toolchain(prefix / "bin" / "cmdstan", PINNED_VERSION, prefix)
     try:

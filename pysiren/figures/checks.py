@@ -7,7 +7,6 @@ from pysiren.figures import canvas
 from pysiren.figures.canvas import Where
 from pysiren.figures.labels import axis_label, plain, symbol, unit
 from pysiren.files import PathLike
-from pysiren.inference.diagnostics import MAX_KHAT
 from pysiren.results import influences
 from pysiren.results.fits import Fit, as_fit
 
@@ -66,7 +65,7 @@ def influence(
     ax, name = canvas.panel(ax, (7, 1.5 + 0.22 * len(table))), str(table.columns.name)
     places = np.arange(len(table))
     kinds = {
-        f"$\\hat k$ < {MAX_KHAT}": (table["reliable"], {"color": canvas.BLUE}),
+        "With its standard error": (table["reliable"], {"color": canvas.BLUE}),
         "Unreliable: fit again without it": (
             ~table["reliable"],
             {"facecolor": "none", "edgecolor": canvas.VERMILION, "hatch": "///"},
@@ -74,7 +73,8 @@ def influence(
     }
     for label, (rows, look) in kinds.items():
         if rows.any():
-            ax.barh(places[rows], table["shift"][rows], label=label, **look)  # type: ignore[arg-type]
+            shifts, errors = table["shift"][rows], table["error"][rows]
+            ax.barh(places[rows], shifts, xerr=errors, label=label, **look)  # type: ignore[arg-type]
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set_yticks(places, map(plain, table.index), fontsize="small")
     units = f" ({unit(name)})" if unit(name) else ""

@@ -28,13 +28,9 @@ def hubble(fits: Fits, ax: Where = None) -> Axes:
         text = fit_label(label, fit) + ("" if name == "H0" else f", {symbol(name)}")
         ax.plot(*canvas.density_curve(fit.draws(name)), label=text, **canvas.style(number))
 
-    sirens = {
-        siren.name: (siren, fit.model.parameters[name])
-        for _, fit, name in curves
-        for siren in fit.model.bright_sirens
-    }
-    for name, (siren, parameter) in sirens.items():
-        curve = canvas.density_curve(siren.posterior(parameter))
+    sirens = {name: h0 for fit in fits.values() for name, h0 in fit.sirens_alone().items()}
+    for name, alone in sirens.items():
+        curve = canvas.density_curve(alone)
         ax.plot(*curve, color="black", linewidth=1, label=f"{plain(name)} alone")
     priors = {
         fit.model.parameters[name].prior: fit.model.parameters[name] for _, fit, name in curves

@@ -12,6 +12,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from pysiren.errors import MachineError
 from pysiren.files import cache_dir
 
 logger = logging.getLogger(__name__)
@@ -43,6 +44,18 @@ class Checkpoint:
         except OSError as error:
             scratch.unlink(missing_ok=True)
             logger.warning("Cannot save progress in %s: %s.", self.path.parent, error.strerror)
+
+    @contextmanager
+    def dropped_on_failure(self) -> Iterator[None]:
+        """Keep the progress only if the block is stopped from outside: else it would fail again."""
+        try:
+            yield
+        except (MachineError, OSError, MemoryError):
+            raise
+        except Exception:
+            if self.path:
+                self.path.unlink(missing_ok=True)
+            raise
 
 
 @contextmanager

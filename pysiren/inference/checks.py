@@ -1,28 +1,34 @@
 """Checks on a finished fit that convergence diagnostics cannot make."""
 
+from functools import partial
+
 import numpy as np
 
 from pysiren.catalogs.catalog import Catalog
-from pysiren.catalogs.coverage import coverage_warning, uncovered_share
 from pysiren.engine.densities import population_integral
 from pysiren.engine.inputs import SOFT
+from pysiren.inference.coverage import coverage_problem, uncovered_share
 from pysiren.inference.likelihood import Exact, Likelihood
 
-_COVERAGE_DRAWS = 64
+_COVERAGE_DRAWS = (128, 4000)  # the second confirm what the first suggest
 _TOLERANCE = 0.05
 
 
-def coverage_notes(likelihood: Likelihood, final: Exact) -> list[str]:
-    """A warning if enough of the population lies outside the injections to matter."""
+def coverage_problems(likelihood: Likelihood, final: Exact) -> list[str]:
+    """A problem, if enough of the population lies outside the injections to move the result."""
     model, catalog = likelihood.model, likelihood.catalog
-    values = final.values[:: max(len(final.values) // _COVERAGE_DRAWS, 1)]
+    for count in _COVERAGE_DRAWS:
+        values = final.values[:: max(len(final.values) // count, 1)]
+        shares = uncovered_share(catalog, partial(_log_likelihood, likelihood, values))
+        columns = dict(zip(model.parameters, values.T, strict=True))
+        problem = coverage_problem(catalog, shares, {h0: columns[h0] for h0 in model.free_hubble})
+        if not problem:
+            return []
+    return [problem]
 
-    def log_likelihood(other: Catalog) -> np.ndarray:
-        return Likelihood(likelihood.space, other, model, SOFT)(values).log_likelihood
 
-    h0 = values[:, list(model.parameters).index(model.variables["H0_mass"])]
-    warning = coverage_warning(catalog, uncovered_share(catalog, log_likelihood), h0)
-    return [warning] if warning else []
+def _log_likelihood(likelihood: Likelihood, values: np.ndarray, other: Catalog) -> np.ndarray:
+    return Likelihood(likelihood.space, other, likelihood.model, SOFT)(values).log_likelihood
 
 
 def normalisation_notes(likelihood: Likelihood, final: Exact) -> list[str]:

@@ -13,6 +13,8 @@ from pysiren.inference.correct import Correction
 MAX_RHAT = 1.01
 MIN_ESS = 400
 MAX_KHAT = 0.7
+# k-hat ignores the weights' scale. While none is this many times their mean, they have no tail.
+LIGHT_WEIGHT = 3
 MAX_DIVERGENT = 0.01
 # Resampling each chain by itself is right only if the chains carry about the same weight.
 MAX_CHAIN_IMBALANCE = 0.15
@@ -33,7 +35,8 @@ class Diagnostics:
     def __str__(self) -> str:
         slowest, rhat = self.worst_rhat
         return (
-            f"R-hat {rhat:.3f} ({slowest}), ESS {self.least_ess[1]:.0f}, k-hat {self.khat:.2f}, "
+            f"R-hat {rhat:.3f} ({slowest}), ESS {self.least_ess[1]:.0f}, "
+            f"k-hat {khat_text(self.khat)}, "
             f"efficiency {self.efficiency:.0%}, divergent {self.divergent:.1%}"
         )
 
@@ -67,6 +70,10 @@ class Diagnostics:
         return [advice for advice, met in rules.items() if not met]
 
 
+def khat_text(khat: float) -> str:
+    return "(no tail)" if khat == -np.inf else f"{khat:.2f}"
+
+
 def diagnose(
     names: Sequence[str],
     hubble_names: Sequence[str],
@@ -85,11 +92,13 @@ def diagnose(
             "ess_bulk": array_stats.ess(after),
             "ess_tail": array_stats.ess(after, method="tail", prob=(0.05, 0.95)),
         }
+    weights = correction.weights
+    light = np.isfinite(correction.khat) and weights.max() < LIGHT_WEIGHT * weights.mean()
     return Diagnostics(
         xr.Dataset({k: ("parameter", v) for k, v in columns.items()}, {"parameter": list(names)}),
         targets=[name for name in hubble_names if name in names] or list(names),
         min_ess=min_ess,
-        khat=correction.khat,
+        khat=-np.inf if light else correction.khat,
         efficiency=correction.efficiency,
         chain_imbalance=correction.chain_imbalance,
         divergent=draws.divergent,

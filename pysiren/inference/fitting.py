@@ -5,29 +5,39 @@ import logging
 import secrets
 import time
 from importlib.metadata import version
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 import xarray as xr
 
 from pysiren.catalogs.catalog import Catalog, as_catalog
+from pysiren.catalogs.checks import Names, checked
 from pysiren.engine.compiled import compile_model, slow_lines
 from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError
 from pysiren.files import PathLike, check_output
 from pysiren.inference.checkpoints import checkpoint
-from pysiren.inference.checks import coverage_notes, normalisation_notes
+from pysiren.inference.checks import coverage_problems, normalisation_notes
 from pysiren.inference.diagnostics import MIN_ESS
 from pysiren.inference.groups import local_rate, run_groups
 from pysiren.inference.likelihood import Likelihood
 from pysiren.inference.sampler import Progress, Sampler
 from pysiren.models.loading import ModelLike, load_model
+from pysiren.models.model import Model
 from pysiren.models.options import ModelOptions
+from pysiren.readers.names import matching, name_in
 from pysiren.results.fits import FORMAT_VERSION, KIND, Fit
 
 logger = logging.getLogger(__name__)
 
 MAX_DRAWS = 10_000
+LIMITS = {
+    "seed": (0, 2**63 - 1),
+    "chains": (2, 64),
+    "max_draws": (20, 10**6),
+    "min_ess": (MIN_ESS, 10**6),
+}
 
 
 def fit(
@@ -39,6 +49,7 @@ def fit(
     max_draws: int = MAX_DRAWS,
     min_ess: int = MIN_ESS,
     compress: bool = True,
+    accept: Names = (),
     cores: int | None = None,
     progress: bool = True,
     output: PathLike | None = None,
@@ -50,43 +61,34 @@ def fit(
     Convergence includes `min_ess` effective draws of each H0: raise it for smoother quantiles.
     A fit that ends short of convergence is returned too: see `Fit.converged` and `Fit.problems`.
     Without a `seed`, one is chosen and recorded. The same call resumes a fit that was stopped, or
-    that could not be saved as `output`.
+    that could not be saved as `output`. `accept` names checks of the catalog that may fail.
     """
     if output is not None:
         check_output(output, overwrite)
     model, catalog = load_model(model, **options), as_catalog(catalog)
-    limits = {
-        "seed": (seed or 0, 0, 2**63 - 1),
-        "chains": (chains, 2, 64),
-        "max_draws": (max_draws, 20, 10**6),
-        "min_ess": (min_ess, MIN_ESS, 10**6),
-    }
-    for name, (value, low, high) in limits.items():
-        if not low <= value <= high:
-            raise PysirenError(f"{name} must lie between {low} and {high:,}, not {value}.")
-    if not model.free:
-        raise PysirenError("Every parameter is fixed, so there is nothing to fit. Use `loglike`.")
-    catalog.require_columns(model.program.spin_columns)
+    check_limits(seed=seed or 0, chains=chains, max_draws=max_draws, min_ess=min_ess)
+    catalog = ready_to_fit(catalog, model, accept)
 
     executable = compile_model(model)
     for line in slow_lines(model, executable.layout_report):
         logger.warning("%s. The answer is the same, but the fit is slower.", line)
     settings = chains, max_draws, min_ess, compress
     request = catalog.fingerprint, model.to_json(), executable.path, seed, *settings
-    with workspace(cores) as space, checkpoint(*request) as saved:
+    with checkpoint(*request) as saved:
         if state := saved.load():
             logger.info("Resuming the fit that was stopped after %.0f s.", state.seconds)
         else:
             seed = secrets.randbits(31) if seed is None else seed
             state = Progress(seed, np.random.default_rng(seed), *settings)
         started = time.perf_counter() - state.seconds
-        likelihood = Likelihood(space, catalog, model)
-        sampler = Sampler(likelihood, state, progress)
-        while not state.finished:
-            sampler.step()
-            state.seconds = time.perf_counter() - started
-            saved.save(state)
-        tree = _tree(likelihood, state, executable.cmdstan_version)
+        with saved.dropped_on_failure(), workspace(cores) as space:
+            likelihood = Likelihood(space, catalog, model)
+            sampler = Sampler(likelihood, state, progress)
+            while not state.finished:
+                sampler.step()
+                state.seconds = time.perf_counter() - started
+                saved.save(state)
+            tree = _tree(likelihood, state, executable.cmdstan_version)
         tree.attrs["seconds"] = time.perf_counter() - started
         result = Fit(tree)
         if output is not None:
@@ -96,12 +98,36 @@ def fit(
     return result
 
 
+def check_limits(**settings: int) -> None:
+    """Refuse impossible values of `fit`'s keywords."""
+    for name, value in settings.items():
+        low, high = LIMITS[name]
+        if not low <= value <= high:
+            raise PysirenError(f"{name} must lie between {low} and {high:,}, not {value}.")
+
+
+def ready_to_fit(catalog: Catalog, model: Model, accept: Names = ()) -> Catalog:
+    """The catalog with `accept` stored in it, or an error if `model` cannot be fitted to it."""
+    if not model.free:
+        raise PysirenError("Every parameter is fixed, so there is nothing to fit. Use `loglike`.")
+    for siren in model.bright_sirens:
+        if twins := matching(name_in(Path(siren.name)), catalog.names):
+            raise PysirenError(
+                f"{twins[0]} is both a bright siren and an event of the catalog, so it would count "
+                "twice. Leave it out of the catalog with --exclude."
+            )
+    catalog.require_columns(model.program.spin_columns)
+    return checked(catalog, accept, model.program.spin_columns)
+
+
 def _tree(likelihood: Likelihood, state: Progress, cmdstan_version: str) -> xr.DataTree:
     model, catalog, run = likelihood.model, likelihood.catalog, state.run
     assert run is not None
     final = run.final
     unnormalised = normalisation_notes(likelihood, final)
-    notes = unnormalised + coverage_notes(likelihood, final)
+    problems = run.diagnostics.problems
+    if "population-coverage" not in catalog.record.accepted:
+        problems += coverage_problems(likelihood, final)
     derived = {} if unnormalised else {"R0": local_rate(likelihood, final, state.rng)}
     derived |= dict(zip(model.program.derived, final.derived.T, strict=True))
     header = {
@@ -114,9 +140,9 @@ def _tree(likelihood: Likelihood, state: Progress, cmdstan_version: str) -> xr.D
             {name: version(name) for name in ("pysiren-gw", "cmdstanpy", "numpy", "arviz-stats")}
             | {"cmdstan": cmdstan_version}
         ),
-        "converged": int(not run.diagnostics.problems),
-        "problems": json.dumps(run.diagnostics.problems),
-        "notes": json.dumps(notes),
+        "converged": int(not problems),
+        "problems": json.dumps(problems),
+        "notes": json.dumps(unnormalised),
         "subset_size": len(state.subset or likelihood.samples),
         "gradients": state.gradients,
     }

@@ -74,12 +74,14 @@ def run_groups(
     }
     # Each event's factor in L: what ArviZ's cross-validation reads, and `influence`.
     pointwise = final.event_log_likelihood.reshape(*shape, -1).astype(np.float32)
+    neff = final.neff[:, :-1].reshape(*shape, -1).astype(np.float32)
     event_axis = {"event": likelihood.catalog.names}
     scores = ("khat", "efficiency", "chain_imbalance", "divergent")
     return {
         "posterior": by_draw(free(final) | derived),
         "sample_stats": by_draw(statistics(final) | {"raw_draw": run.picks}),
         "log_likelihood": xr.Dataset({"events": ((*_DRAW, "event"), pointwise)}, axes | event_axis),
+        "event_stats": xr.Dataset({"neff": ((*_DRAW, "event"), neff)}, axes | event_axis),
         "raw_posterior": by_draw(free(raw)),
         "raw_sample_stats": raw_statistics.assign_coords(parameter=model.free),
         "diagnostics": judged.table.assign({name: getattr(judged, name) for name in scores}),

@@ -60,8 +60,8 @@ class Likelihood:
         self, space: Workspace, catalog: Catalog, model: Model, resolution: Resolution = EXACT
     ) -> None:
         self.space, self.catalog, self.model = space, catalog, model
-        self.samples = catalog_samples(catalog, model.program.spin_columns)
-        self.drawn = samples_drawn(catalog)
+        self.samples = catalog_samples(catalog.distinct, model.program.spin_columns)
+        self.drawn = samples_drawn(catalog.distinct)
         events = len(catalog.names)
         self.powers = np.append(np.ones(events), -events)  # of each group's mean weight in L
         self.executable = compile_model(model).path
@@ -108,7 +108,7 @@ class Likelihood:
             variance = np.where(weighs_all, relative_variance @ powers**2, np.inf)
             neff = np.where(self.drawn > 1, 1 / inverse_neff, np.inf)
             neff[:, -1] = 1 / relative_variance[:, -1]
-            load = self.model.guard.load(variance, neff[:, :-1], neff[:, -1])
+            load = self.model.guard.load(variance, neff[:, :-1].min(axis=1), neff[:, -1], events)
             load[~weighs_all] = np.inf
             unguarded = log_likelihood.copy()
             if rate := self.model.max_rate:

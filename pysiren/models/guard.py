@@ -43,17 +43,17 @@ class Guard:
         return f"V = {factor * self.max_variance:g}"
 
     def load(
-        self, variance: np.ndarray, event_neff: np.ndarray, injection_neff: np.ndarray
+        self, variance: np.ndarray, least_neff: np.ndarray, injection_neff: np.ndarray, events: int
     ) -> np.ndarray:
         """How near each point is to the threshold, which lies at 1.
 
-        `event_neff` has the events on its last axis, and is infinite for those known exactly.
+        `least_neff` is that of the event with the fewest. One known exactly has infinitely many.
         """
         if self.kind != "effective-samples":
             return variance / self.max_variance
-        needed = MIN_INJECTION_NEFF_PER_EVENT * event_neff.shape[-1]
+        needed = MIN_INJECTION_NEFF_PER_EVENT * events
         with np.errstate(divide="ignore"):
-            return np.maximum(MIN_EVENT_NEFF / event_neff.min(axis=-1), needed / injection_neff)
+            return np.maximum(MIN_EVENT_NEFF / least_neff, needed / injection_neff)
 
     def log_factor(self, load: np.ndarray) -> np.ndarray:
         """ln of the guard."""

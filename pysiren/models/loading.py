@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -116,17 +117,20 @@ def _from_program(main: Path) -> Model:
     sources, paths = read_sources(main)
     parameters: dict[str, Parameter] = {}
     content: dict[str, Any] = {}
+    declared_in: dict[str, Path] = {}
     for beside in filter(Path.is_file, (path.with_suffix(".toml") for path in paths)):
         content |= _read(beside)
         with blame(beside):
             priors = content["priors"] = dict(content.get("priors", {}))
             for name in [name for name in priors if name != "R0" and not name.startswith("H0_")]:
                 parameters |= _declare(name, priors.pop(name), parameters)
+                declared_in[name.split("[")[0]] = beside
     if "H0" not in parameters:
         raise PysirenError(f"{main} is not a pysiren model. Start one with `pysiren new-model`.")
 
     program = Program(sources, **{key: content.pop(key) for key in PROGRAM_KEYS if key in content})
     unused = {name.split("[")[0] for name in parameters} - program.names - {"H0"}
+    _refuse_misspelt(unused, declared_in)
     if unused:
         logger.warning(
             "%s does not use %s: leaving that out.", main.name, ", ".join(sorted(unused))
@@ -135,6 +139,18 @@ def _from_program(main: Path) -> Model:
     model = Model(main.stem, program, used, dict.fromkeys(program.features, "H0"))
     with blame(main.with_suffix(".toml")):
         return _with_file_options(model, content, main.parent)
+
+
+def _refuse_misspelt(unused: set[str], declared_in: Mapping[str, Path]) -> None:
+    """Leaving out a misspelt line would leave its parameter with the library's default."""
+    library = {name for name, file in declared_in.items() if file.is_relative_to(STAN_DIR)}
+    defaults = {name.lower(): name for name in library - unused}
+    for name in sorted(unused - library):
+        for meant in get_close_matches(name.lower(), defaults, n=1, cutoff=0.7):
+            raise PysirenError(
+                f"{declared_in[name]} has '{name}', which the program does not use. "
+                f"Did you mean '{defaults[meant]}'? If not, delete the line."
+            )
 
 
 def _declare(name: str, line: object, known: Mapping[str, Parameter]) -> dict[str, Parameter]:

@@ -10,10 +10,11 @@ import numpy as np
 from pydantic import TypeAdapter
 from scipy.special import ndtr
 
+from pysiren.errors import PysirenError
 from pysiren.models.guard import Guard
 from pysiren.models.priors import Parameter
 from pysiren.models.program import Program
-from pysiren.models.sirens import BrightSiren
+from pysiren.models.sirens import DEFAULT_COSMOLOGY, BrightSiren
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +29,12 @@ class Model:
     max_rate: float | None = None  # top of a uniform prior on R0; None for the 1/R0 prior
     bright_sirens: tuple[BrightSiren, ...] = ()
     siren_h0: str | None = None  # needed only when there are several
+
+    def __post_init__(self) -> None:
+        if not self.hubble.keys() >= {*self.program.mass_features, "redshift"} or not (
+            self.parameters.keys() >= {*self.hubble.values(), *DEFAULT_COSMOLOGY}
+        ):
+            raise PysirenError(f"The model {self.name} lacks a Hubble constant or a cosmology.")
 
     def __repr__(self) -> str:
         return f"<Model {self.name} with {len(self.free)} free parameters>"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from pysiren.catalogs.columns import COMPONENT_SPINS
 from pysiren.errors import PysirenError
@@ -14,6 +14,8 @@ INCLUDE = re.compile(r'^([ \t]*)#include[ \t]+["<]?([^\s">]+)[">]?.*\n?', re.MUL
 CHI_EFF = ("chi_eff",)
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+# Wherever Stan might read an include. Looking ahead finds those that another's quotes would hide.
+_ANY_INCLUDE = re.compile(r'#include(?=\s*(?:"([^"\r\n]*)"|<([^>\r\n]*)>|(\S*)))', re.ASCII)
 _MACHINERY = ("blocks", "functions")
 
 
@@ -31,6 +33,10 @@ class Program:
     derived: tuple[str, ...] = ()
     event_averages: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if not self.sources or not self.mass_features:
+            raise PysirenError("A program needs a Stan file and a mass feature.")
+
     @property
     def main(self) -> str:
         return next(iter(self.sources))
@@ -38,11 +44,14 @@ class Program:
     @cached_property
     def files(self) -> dict[str, str]:
         """Every file that the compiler reads, but for those made from the priors."""
+        check_names(self.sources)
         files = dict(self.sources)
         pending = list(files.values())
         while pending:
             for name in _included(pending.pop()):
                 if name not in files:
+                    if not (STAN_DIR / name).is_file():
+                        raise PysirenError(f"{self.main} needs {name}, which it does not hold.")
                     files[name] = _read(STAN_DIR / name)
                     pending.append(files[name])
         return files
@@ -77,6 +86,7 @@ def read_sources(main: Path) -> tuple[dict[str, str], list[Path]]:
     def visit(name: str, path: Path) -> None:
         seen.add(name)
         text = _read(path)
+        check_names({name: text})
         if not any(path.is_relative_to(STAN_DIR / folder) for folder in _MACHINERY):
             sources[name] = text
         for included in _included(text):
@@ -88,9 +98,25 @@ def read_sources(main: Path) -> tuple[dict[str, str], list[Path]]:
     return sources, paths
 
 
+def check_names(files: Mapping[str, str]) -> None:
+    """Refuse names that lead out of a program's folder: it may be from someone else's fit."""
+    for name, text in files.items():
+        if _leads_out(name) or not name.isprintable():
+            raise PysirenError(
+                f"{name!r} cannot name a Stan file: it must lie in or below the model's folder, "
+                "and have no control character."
+            )
+        for included in filter(_leads_out, map("".join, _ANY_INCLUDE.findall(text))):
+            raise PysirenError(
+                f"{name} includes {included}. Keep included files in or below the model's folder."
+            )
+
+
+def _leads_out(name: str) -> bool:
+    return name.startswith("/") or ".." in name.split("/")
+
+
 def _find(name: str, includer: Path, folder: Path) -> Path:
-    if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
-        raise PysirenError(f"{includer} includes {name}. Keep included files in or below {folder}.")
     for candidate in (folder / name, STAN_DIR / name):
         if candidate.is_file():
             return candidate

@@ -12,8 +12,9 @@ from pysiren.models.sirens import BrightSiren
 from pysiren.readers.fields import by_alias, file_kind, read_fields, reading
 from pysiren.readers.priors import stated_distance_prior
 from pysiren.readers.releases import settled_distance_prior
-from pysiren.readers.sample_columns import TABLE_ALIASES
+from pysiren.readers.sample_columns import SAMPLE_ALIASES
 from pysiren.readers.sample_files import read_analysis
+from pysiren.readers.weights import weight_columns, weighted_samples
 from pysiren.tables import read_table
 
 # Abbott et al. 2017 (arXiv:1710.05835): the recession of the host's group less its peculiar motion.
@@ -42,7 +43,7 @@ def bright_siren(
                 fields = analysis.fields
                 prior = None if distance_prior else settled_distance_prior(analysis, path.name)[0]
             else:
-                fields = read_fields(read_table(path), _distance_columns)
+                fields = weighted_samples(read_fields(read_table(path), _distance_columns))
             if "luminosity_distance" not in fields:
                 raise PysirenError("missing column 'luminosity_distance' (or distance or dist).")
         distances, weights = fields["luminosity_distance"], fields.get("weight")
@@ -66,7 +67,8 @@ def bright_siren(
 
 
 def _distance_columns(names: set[str]) -> dict[str, str]:
-    return by_alias({key: TABLE_ALIASES[key] for key in ("luminosity_distance", "weight")}, names)
+    aliases = {"luminosity_distance": SAMPLE_ALIASES["luminosity_distance"]}
+    return by_alias(aliases, names) | weight_columns(names)
 
 
 def _download_gw170817() -> Path:

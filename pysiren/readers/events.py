@@ -1,5 +1,6 @@
 """One event's samples, with their reference density worked out."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +10,14 @@ import numpy as np
 import xarray as xr
 from scipy.special import logsumexp
 
-from pysiren.catalogs.columns import check_column, check_values
+from pysiren.catalogs.columns import check_values
 from pysiren.errors import PysirenError
 from pysiren.readers import priors
+from pysiren.readers.bounds import cut_off
 from pysiren.readers.fields import Fields
-from pysiren.readers.frames import FixedCosmology
+from pysiren.readers.frames import PLANCK15_LAL, FixedCosmology
 from pysiren.readers.priors import Prior, Priors
-from pysiren.readers.releases import related_priors, settled_distance_prior
+from pysiren.readers.releases import related_labels, related_priors, settled_distance_prior
 from pysiren.readers.sample_columns import (
     check_units,
     detector_frame,
@@ -47,7 +49,11 @@ class EventOptions:
 
 
 def read_event(source: Any, options: EventOptions) -> xr.Dataset:
-    """The catalog's columns for one event, with `DESCRIPTIONS` as attributes."""
+    """The catalog's columns for one event.
+
+    The attributes are `DESCRIPTIONS`, the median source-frame `lighter_mass`, and as JSON what the
+    checks need: `cut_off` and `doubts`.
+    """
     analysis = read_analysis(source, options.labels)
     file_name = source.name if isinstance(source, Path) else ""
     x = detector_frame(analysis.fields, options.cosmology) | spin_components(analysis.fields)
@@ -68,12 +74,20 @@ def read_event(source: Any, options: EventOptions) -> xr.Dataset:
     columns = _heavier_first(columns) | {"log_reference": log_reference}
     check_values(columns)
     check_units(columns)
-    if "weight" in analysis.fields:
-        columns = _weighted(columns, analysis.fields["weight"])
+    weight = analysis.fields.get("weight", np.ones_like(x["distance"]))
+    columns["log_reference"] = columns["log_reference"] - np.log(weight)
     columns["log_reference"] = _on_standard_scale(columns)
+    lighter = columns["m2_det"] / (1 + PLANCK15_LAL.redshift(columns["distance"]))
+    labels = related_labels(analysis)
+    recorded = [each[label] for each in (analysis.priors, analysis.constraints) for label in labels]
     return xr.Dataset(
         {name: ("sample", values) for name, values in columns.items()},
-        attrs=dict(zip(DESCRIPTIONS, [file_name, analysis.label, *described], strict=True)),
+        attrs={
+            **dict(zip(DESCRIPTIONS, [file_name, analysis.label, *described], strict=True)),
+            "lighter_mass": np.quantile(lighter, 0.5, weights=weight, method="inverted_cdf"),
+            "cut_off": json.dumps(cut_off(x | {"weight": weight}, recorded)),
+            "doubts": json.dumps(analysis.doubts),
+        },
     )
 
 
@@ -132,15 +146,6 @@ def _heavier_first(x: Fields) -> Fields:
     pairs = {"m1_det": "m2_det", "a_1": "a_2", "cos_tilt_1": "cos_tilt_2"}
     partner = pairs | {second: first for first, second in pairs.items()}
     return {name: np.where(swap, x[partner.get(name, name)], x[name]) for name in x}
-
-
-def _weighted(x: Fields, weight: np.ndarray) -> Fields:
-    """Fold the weights of the samples into their reference density."""
-    check_column("weight", weight, (lambda w: (w >= 0) & (w < np.inf), "zero or more"))
-    if not weight.any():
-        raise PysirenError("column 'weight' is zero throughout.")
-    x = {name: values[weight > 0] for name, values in x.items()}
-    return x | {"log_reference": x["log_reference"] - np.log(weight[weight > 0])}
 
 
 def _on_standard_scale(x: Fields) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Named columns out of HDF5 objects, tables and arrays, reading only those that are asked for."""
 
-import gzip
 import re
 import zlib
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
@@ -15,10 +14,12 @@ import pandas as pd
 
 from pysiren.catalogs.columns import POSITIVE, check_column
 from pysiren.errors import PysirenError, blame
+from pysiren.files import check_expansion, open_bytes
 from pysiren.spins import Array
 from pysiren.tables import numeric_column
 
 MAX_JSON_BYTES = 2**30
+TEXT_COLUMNS = ("name", "run")
 _HDF5_SUFFIXES = (".h5", ".hdf", ".hdf5")
 
 Fields = dict[str, Array]
@@ -53,8 +54,7 @@ def file_kind(path: Path) -> str:
 
 def load_json(path: Path) -> Any:
     """A JSON file, which may be gzipped and may hold NaN."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rb") as file:
+    with open_bytes(path) as file:
         file.seek(MAX_JSON_BYTES)
         if file.read(1):
             raise PysirenError("JSON files are read up to 1 GiB. Convert this one to HDF5.")
@@ -72,7 +72,7 @@ def parse_json(content: bytes) -> Any:
 def as_text(value: Any) -> str:
     """A string that HDF5 or JSON may have stored as bytes, or in a list of one."""
     if isinstance(value, h5py.Dataset):
-        value = value[()]
+        value = within_limit(value)[()]
     if isinstance(value, np.ndarray | list) and np.size(value) == 1:
         value = np.ravel(value)[0]
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
@@ -107,7 +107,9 @@ def read_fields(source: Any, choose: Chooser) -> Fields:
             raise PysirenError(f"the column '{name}' appears more than once.")
         chosen[key] = spellings[name][0]
     if isinstance(source, h5py.Dataset) and chosen:
-        source = source.fields(list(dict.fromkeys(chosen.values())))[()]  # one pass over the file
+        source = within_limit(source).fields(list(dict.fromkeys(chosen.values())))[
+            ()
+        ]  # in one pass
     fields = {key: _column(source, name) for key, name in chosen.items()}
     lengths = {len(values): chosen[key] for key, values in fields.items()}
     if len(lengths) > 1:
@@ -118,13 +120,20 @@ def read_fields(source: Any, choose: Chooser) -> Fields:
     return fields
 
 
+def within_limit(values: Any) -> Any:
+    """An HDF5 dataset may claim any size, whatever the file holds."""
+    if isinstance(values, h5py.Dataset):
+        check_expansion(values.nbytes, Path(values.file.filename))
+    return values
+
+
 def _column(source: Any, name: str) -> Array:
-    if isinstance(source, pd.DataFrame) and normalised(name) != "name":
+    if isinstance(source, pd.DataFrame) and normalised(name) not in TEXT_COLUMNS:
         return numeric_column(source, name)
     try:
-        values = np.asarray(source[name])
+        values = np.asarray(within_limit(source[name]))
         if values.dtype.kind in "SUO":
-            if normalised(name) == "name":
+            if normalised(name) in TEXT_COLUMNS:
                 return np.strings.lower(values.astype("S"))
             words = values.astype(str)
             values = np.where(words == "None", "nan", words)

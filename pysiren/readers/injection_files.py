@@ -1,8 +1,7 @@
 """The layouts of injection files: the LVK's HDF5 releases, icarogw's pickle and plain tables."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,10 @@ import h5py
 import numpy as np
 import pandas as pd
 
+from pysiren.catalogs.runs import PERIODS, periods_at, runs_named
 from pysiren.errors import PysirenError
 from pysiren.readers.fields import (
+    TEXT_COLUMNS,
     Fields,
     by_alias,
     column_names,
@@ -22,6 +23,8 @@ from pysiren.readers.fields import (
 )
 from pysiren.readers.pickles import read_icarogw
 from pysiren.readers.sample_columns import CARTESIAN, SPIN_ALIASES, spin_columns
+from pysiren.readers.significance import FAR, far_per_year, may_be_threshold, threshold_doubts
+from pysiren.readers.weights import may_be_weight, weight_columns, weight_doubts, with_log_weight
 from pysiren.tables import read_table
 
 _YEAR = 365.25 * 86400
@@ -40,18 +43,17 @@ _LAYOUTS = {
     "draw_density": _DETECTOR_FRAME,
 }
 _ALIASES: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys((*_LAYOUTS, *_SOURCE_FRAME, "m1_det", "m2_det", "name"), ()),
+    **dict.fromkeys((*_LAYOUTS, *_SOURCE_FRAME, "m1_det", "m2_det", *TEXT_COLUMNS), ()),
     "ln_cartesian": (_DRAWN + "_".join(name.replace("_", "") for name in CARTESIAN),),
     "ln_polar": (_DRAWN + "_".join(f"spin{i}_{part}" for i in "12" for part in _POLAR_PARTS),),
     "distance": ("luminosity_distance",),
     "found": ("detected",),
     "slope": ("dluminosity_distance_dredshift",),
-    "weight": ("weights", "mixture_weight"),
+    "gps_time": ("time_geocenter", "geocent_time", "geocenter_time", "gps"),
     "snr": ("optimal_snr_net", "estimated_optimal_snr_net"),
     "semianalytic_snr": ("semianalytic_observed_phase_maximized_snr_net",),
     **SPIN_ALIASES,
 }
-_FAR = re.compile(r"(?!ln|log|.*_log)(?:(i?far)(?:_(.+))?|(.+)_(i?far))")
 # Each total: its spellings, and the factor to a count or to years.
 _TOTALS = {
     "n_generated": {"n_generated": 1.0, "total_generated": 1.0},
@@ -72,7 +74,9 @@ class Campaign:
     layout: str  # `LVK`, `icarogw` or `table`
     fields: Fields  # with `far`, the lowest of any search, if the file has false-alarm rates
     totals: Mapping[str, float]  # n_generated and observing_time, as far as the file has them
+    runs: pd.Categorical  # the observing run of each row, where it is known
     optimal_snr: bool = False  # whether `snr` is without noise, unlike that of the events
+    doubts: Mapping[str, str] = field(default_factory=dict)  # by the name of a check
 
 
 def read_campaign(source: Any) -> Campaign:
@@ -83,10 +87,12 @@ def read_campaign(source: Any) -> Campaign:
                 with h5py.File(source) as file:
                     return _lvk(file)
             case "pickle":
-                return _icarogw(read_icarogw(source))
+                campaign = _icarogw(read_icarogw(source))
+                named = pd.Categorical([runs_named(source.stem) or None])  # it has no other sign
+                return replace(campaign, runs=named.repeat(len(campaign.runs)))
             case "json":
                 raise PysirenError("injections are read from HDF5, .inj and text, not from JSON.")
-        source = read_table(source, columns=_is_known, text=["name"])
+        source = read_table(source, columns=_is_known, text=TEXT_COLUMNS)
     totals = {
         name: source[name] for name in column_names(source) if normalised(name) in _TOTAL_NAMES
     }
@@ -94,7 +100,8 @@ def read_campaign(source: Any) -> Campaign:
 
 
 def _is_known(name: str) -> bool:
-    return normalised(name) in _NAMES or bool(_FAR.fullmatch(normalised(name)))
+    name = normalised(name)
+    return name in _NAMES or may_be_threshold(name) or may_be_weight(name)
 
 
 def _lvk(file: h5py.File) -> Campaign:
@@ -124,21 +131,25 @@ def _icarogw(stored: dict[str, Any]) -> Campaign:
 
 
 def _campaign(layout: str, rows: Any, attributes: Mapping[str, Any]) -> Campaign:
-    chosen: dict[str, str] = {}
-
-    def choose(names: set[str]) -> dict[str, str]:
-        chosen.update(_choose(names))
-        return chosen
-
-    x = read_fields(rows, choose)
-    if rates := [_far(name, x.pop(name)) for name in list(x) if _FAR.fullmatch(name)]:
-        x["far"] = np.minimum.reduce(rates)
+    names = {normalised(name) for name in column_names(rows)}
+    chosen = _choose(names)
+    x = with_log_weight(read_fields(rows, lambda names: chosen))
+    rates = {name: far_per_year(name, x.pop(name)) for name in list(x) if FAR.fullmatch(name)}
+    runs = _runs(x, rates)
+    if rates:
+        x["far"] = np.minimum.reduce(list(rates.values()))
     # In the O1+O2+O3 file, O1 and O2 went through no search: their SNR stands in for one.
-    if (semianalytic := np.isin(x.pop("name", []), [b"o1", b"o2"])).any():
+    semianalytic = np.isin(x.get("name", []), [b"o1", b"o2"])
+    if "sampling_pdf" in x and semianalytic.any():
         require(x, "snr", "far")
         x["semianalytic_snr"] = np.where(semianalytic, x["snr"], np.nan)
         x["far"] = np.where(semianalytic, np.inf, x["far"])
-    return Campaign(layout, x, _totals(attributes), "optimal" in chosen.get("snr", ""))
+    doubts = weight_doubts(names) if layout == "table" else {}
+    if not x.keys() & {"far", "snr", "found"}:
+        doubts |= threshold_doubts(names - _NAMES)
+    x = {name: values for name, values in x.items() if name not in (*TEXT_COLUMNS, "gps_time")}
+    optimal = "optimal" in chosen.get("snr", "")
+    return Campaign(layout, x, _totals(attributes), runs, optimal, doubts)
 
 
 def _choose(names: set[str]) -> dict[str, str]:
@@ -155,15 +166,14 @@ def _choose(names: set[str]) -> dict[str, str]:
         needed += _table_spins(offered)
     # The LVK writes the Cartesian spins without an underscore.
     require((), *(n.replace("_", "") if n in CARTESIAN else n for n in needed if n not in offered))
-    optional = ["distance", "slope", "weight", "found", "snr", "semianalytic_snr"]
-    optional += ["name"] * (density == "sampling_pdf")
+    optional = ["distance", "slope", "found", "snr", "semianalytic_snr", "gps_time", *TEXT_COLUMNS]
     chosen = {name: offered[name] for name in (density, *needed, *optional) if name in offered}
     # A search's far and ifar say the same, and the releases define detection by the ifar.
     searches: dict[str | None, str] = {}
     for name in sorted(names, key=lambda name: "ifar" in name):
-        if match := _FAR.fullmatch(name):
+        if match := FAR.fullmatch(name):
             searches[match[2] or match[3]] = name
-    return chosen | {name: name for name in searches.values()}
+    return chosen | weight_columns(names) | {name: name for name in searches.values()}
 
 
 def _table_spins(offered: dict[str, str]) -> tuple[str, ...]:
@@ -177,11 +187,26 @@ def _table_spins(offered: dict[str, str]) -> tuple[str, ...]:
     return spins
 
 
-def _far(name: str, values: np.ndarray) -> np.ndarray:
-    """A false-alarm rate per year. A search that gives none, or a placeholder, has missed."""
-    with np.errstate(divide="ignore", over="ignore"):
-        rates = 1 / values if "ifar" in name.split("_") else values
-    return np.where((rates >= 0) & (values >= 0), rates, np.inf)
+def _runs(x: Fields, rates: Fields) -> pd.Categorical:
+    """Each row's observing run, from the surest sign that it has; NaN if it has none."""
+    signs: list[tuple[np.ndarray, Sequence[str]]] = []  # row by row, a place among some labels
+    for name in x.keys() & TEXT_COLUMNS:
+        if x[name].dtype.kind == "S":
+            places, labels = pd.factorize(x[name])
+            signs.append((places, [runs_named(label.decode()) for label in labels]))
+    if "semianalytic_snr" in x:
+        signs.append(((x["semianalytic_snr"] > 0).astype(int), ["", "O1+O2"]))
+    # Simulations often give every injection about the same time, which means nothing.
+    if "gps_time" in x and np.ptp(x["gps_time"]) > 7 * 86400 and x["gps_time"].min() > 1e9:
+        signs.append((periods_at(x["gps_time"]), PERIODS))
+    if rates:
+        signs.append((np.argmin(list(rates.values()), axis=0), [*map(runs_named, rates)]))
+    known = sorted({label for _, labels in signs for label in labels} - {""})
+    codes = np.full(len(next(iter(x.values()))), -1)
+    for places, labels in signs:
+        own = np.array([known.index(label) if label else -1 for label in labels])[places]
+        codes = np.where(codes < 0, own, codes)
+    return pd.Categorical.from_codes(codes, known)
 
 
 def _totals(attributes: Mapping[str, Any]) -> dict[str, float]:

@@ -7,13 +7,14 @@ import numpy as np
 import xarray as xr
 
 from pysiren.catalogs.columns import COMPONENT_SPINS, check_values
-from pysiren.catalogs.coverage import covered_region
+from pysiren.catalogs.regions import covered_region, detections
+from pysiren.catalogs.thresholds import Threshold
 from pysiren.errors import PysirenError
+from pysiren.readers.detection import found_rows
 from pysiren.readers.fields import Fields, check_positive
 from pysiren.readers.frames import PLANCK15, PLANCK15_LAL, FixedCosmology
 from pysiren.readers.injection_files import read_campaign
 from pysiren.readers.sample_columns import check_units, spin_components
-from pysiren.readers.thresholds import Threshold, found_rows
 from pysiren.spins import Array, isotropic_chi_eff_density
 
 
@@ -26,7 +27,8 @@ def read_injections(
     """The catalog's columns for the injections that pass `threshold`.
 
     The attributes are `n_generated` and `observing_time` (from the file, or else from `totals`),
-    the threshold as applied (`far`, `snr`, and `threshold` in words) and `coverage` as JSON.
+    the threshold as applied (`far`, `snr`, and `threshold` in words), and as JSON `coverage` and
+    what the checks need: `found` and `doubts`.
     """
     campaign = read_campaign(source)
     attributes: dict[str, Any] = dict(campaign.totals)
@@ -45,26 +47,41 @@ def read_injections(
     columns, log_jacobian = _detector_frame(x, cosmology)
     # Semi-analytic injections can reach further than those of the more sensitive, searched runs.
     searched = ~(x["semianalytic_snr"] > 0) if "semianalytic_snr" in x else np.ones_like(found)
-    coverage = covered_region(columns, searched if searched.any() else ~searched)
+    drawn = searched if searched.any() else ~searched
+    coverage = covered_region({name: values[drawn] for name, values in columns.items()})
 
-    if "weight" in x:
-        found = found & (x["weight"] != 0)
-    for name in x.keys() & {"sampling_pdf", "draw_density", "weight"}:
+    if "log_weight" in x:
+        found = found & (x["log_weight"] > -np.inf)
+    for name in x.keys() & {"sampling_pdf", "draw_density"}:
         check_positive({name: np.where(found, x[name], 1)}, name)
     x = {name: values[found] for name, values in x.items()}
     columns = {name: values[found] for name, values in columns.items()}
     spins = spin_components(x)
     columns |= {name: spins[name] for name in (*COMPONENT_SPINS, "chi_eff") if name in spins}
     with np.errstate(all="ignore"):  # impossible values are refused by name below
-        log_density = _log_density(x, columns) - np.log(x.get("weight", 1.0))
+        log_density = _log_density(x, columns) - x.get("log_weight", 0.0)
     columns["log_reference"] = log_density + log_jacobian[found]
     check_values(columns)
     check_units(columns)
+    for name in columns.keys() & {*COMPONENT_SPINS, "chi_eff"}:
+        if len(columns[name]) > 1 and np.ptp(columns[name]) == 0:
+            raise PysirenError(
+                f"'{name}' is {columns[name][0]:g} for every injection, so the spins have no "
+                "density. Leave out the spin columns, and their factor in the draw density."
+            )
+    if "a_1" in columns:
+        coverage["spin_max"] = covered_region(columns)["spin_max"]
+    loudness: Fields = {name: x[name] for name in ("snr", "far") if name in x}
+    summary = detections(columns, loudness, campaign.runs[found]) | {
+        "optimal": campaign.optimal_snr
+    }
     attributes |= {
         "far": applied.far or np.nan,
         "snr": applied.snr or np.nan,
         "threshold": words,
         "coverage": json.dumps(coverage),
+        "found": json.dumps(summary),
+        "doubts": json.dumps(campaign.doubts),
     }
     return xr.Dataset({name: ("injection", v) for name, v in columns.items()}, attrs=attributes)
 

@@ -118,9 +118,14 @@ def mass_prior(priors: Priors) -> Prior | None:
     """The recorded prior on masses, as a density in (m1_det, m2_det), if there is one."""
     sampled = [name for name in priors if "mass" in name]
     pair = next((pair for pair in _MASS_JACOBIANS if set(pair) <= set(sampled)), None)
+    if pair is None and all(n.endswith(("_source", "_ratio")) for n in sampled):
+        renamed = {name.removesuffix("_source"): priors[name] for name in sampled}
+        if list(renamed) != sampled:
+            return _of_source_masses(mass_prior(renamed) or FLAT_MASSES)
     if pair is None:
         # Half of a standard prior says nothing against it.
-        if all(priors[name].kind.startswith("UniformInComponents") for name in sampled):
+        standard = (priors[name].kind.startswith("UniformInComponents") for name in sampled)
+        if all(standard) and not any(name.endswith("_source") for name in sampled):
             return None
         raise _unknown(priors[sampled[0]], " and ".join(sampled))
     kinds = tuple(priors[name].kind for name in pair)
@@ -140,6 +145,21 @@ def mass_prior(priors: Priors) -> Prior | None:
 
     parts = [f"{name}^{powers[name]:g}" if name in powers else "q of components" for name in pair]
     return Prior(", ".join(parts).replace("^0", " flat"), log_density)
+
+
+def _of_source_masses(prior: Prior) -> Prior:
+    """Each source-frame mass is a detector-frame one over 1 + z."""
+
+    def log_density(x: Fields) -> Array:
+        if "redshift" not in x:
+            raise PysirenError(
+                "its prior is on source-frame masses, and it holds no redshifts. "
+                "State its cosmology with --cosmology Planck15 or Planck15_LAL."
+            )
+        masses = {name: x[name] / (1 + x["redshift"]) for name in ("m1_det", "m2_det")}
+        return prior.log_density(masses) - 2 * np.log1p(x["redshift"])
+
+    return Prior(f"source-frame {prior.description}", log_density)
 
 
 ISOTROPIC = Prior("isotropic", lambda x: 0.0)

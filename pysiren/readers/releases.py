@@ -6,13 +6,17 @@ from pysiren.readers.priors import EUCLIDEAN, SOURCE_FRAME, Prior, Priors, dista
 from pysiren.readers.sample_files import Analysis
 
 
-def related_priors(analysis: Analysis) -> list[Priors]:
-    """The analysis's own priors or, for a release's label without any, those of its siblings."""
-    if own := analysis.priors.get(analysis.label):
-        return [own]
+def related_labels(analysis: Analysis) -> list[str]:
+    """The analysis's own label or, for a release's label without priors, those of its siblings."""
+    if analysis.priors.get(analysis.label):
+        return [analysis.label]
     if re.match(r"C\d\d:|.*mixed", analysis.label, re.IGNORECASE):
-        return [priors for priors in analysis.priors.values() if priors]
+        return [label for label, priors in analysis.priors.items() if priors]
     return []
+
+
+def related_priors(analysis: Analysis) -> list[Priors]:
+    return [analysis.priors[label] for label in related_labels(analysis)]
 
 
 def settled_distance_prior(analysis: Analysis, file_name: str) -> tuple[Prior | None, str]:

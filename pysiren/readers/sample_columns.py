@@ -5,8 +5,9 @@ import numpy as np
 from pysiren.catalogs.columns import COMPONENT_SPINS
 from pysiren.errors import PysirenError
 from pysiren.masses import MASS_VARIABLES
-from pysiren.readers.fields import Fields, by_alias, check_positive, require
+from pysiren.readers.fields import Fields, by_alias, check_positive, normalised, require
 from pysiren.readers.frames import FixedCosmology
+from pysiren.readers.weights import may_be_weight, weight_columns
 from pysiren.spins import effective_spin
 
 CARTESIAN = tuple(f"spin_{i}{axis}" for i in "12" for axis in "xyz")
@@ -20,13 +21,17 @@ SPIN_ALIASES = {
 }
 SAMPLE_ALIASES = {
     **{
-        f"mass_{i}": (f"m{i}_det", f"mass_{i}_detector", f"m{i}_detector_frame_msun", f"m{i}")
+        f"mass_{i}": (
+            *(f"m{i}_det", f"mass_{i}_det", f"mass_{i}_detector", f"m{i}_detector_frame_msun"),
+            f"m{i}",
+        )
         for i in "12"
     },
     **{f"mass_{i}_source": (f"m{i}_source", f"mass{i}_source") for i in "12"},
-    "chirp_mass": ("mc", "mchirp"),
+    "chirp_mass": ("chirp_mass_det", "chirp_mass_detector", "mc", "mchirp"),
     "chirp_mass_source": ("mc_source",),
     "total_mass": ("mtotal",),
+    "total_mass_source": ("mtotal_source",),
     "mass_ratio": ("q",),
     "luminosity_distance": ("luminosity_distance_mpc", "distance", "dist", "distmpc"),
     "logdistance": (),
@@ -34,8 +39,7 @@ SAMPLE_ALIASES = {
     "log_reference": (),
     **SPIN_ALIASES,
 }
-# Only tables and arrays are searched for these.
-TABLE_ALIASES = SAMPLE_ALIASES | {"weight": ("weights",)}
+_NAMES = {"prior", *SAMPLE_ALIASES, *(a for more in SAMPLE_ALIASES.values() for a in more)}
 
 _MASS_PAIRS = (
     ("mass_1", "mass_2"),
@@ -45,6 +49,7 @@ _MASS_PAIRS = (
     ("mass_1_source", "mass_2_source"),
     ("chirp_mass_source", "mass_ratio"),
     ("mass_1_source", "mass_ratio"),
+    ("total_mass_source", "mass_ratio"),
 )
 _DISTANCES: tuple[str, ...] = ("luminosity_distance", "logdistance")
 _SPIN_SETS = (
@@ -61,45 +66,68 @@ def spin_columns(offered: dict[str, str]) -> tuple[str, ...]:
     return next((names for names in _SPIN_SETS if offered.keys() >= set(names)), ())
 
 
+def is_sample_column(name: str) -> bool:
+    """Whether a column of this name may be needed."""
+    return normalised(name) in _NAMES or may_be_weight(normalised(name))
+
+
 def choose_samples(names: set[str]) -> dict[str, str]:
-    """The fewest columns that give the masses, the distance and the spins."""
+    """The fewest columns that give the masses, the distance, the spins and the weights."""
     offered = by_alias(SAMPLE_ALIASES, names)
-    masses = next((pair for pair in _MASS_PAIRS if offered.keys() >= set(pair)), None)
-    if masses is None:
-        absent = " and ".join(repr(name) for name in _MASS_PAIRS[0] if name not in offered)
-        raise PysirenError(
-            f"missing column {absent}. The masses can be mass_1 and mass_2 (or m1 and m2), "
-            "chirp_mass and mass_ratio, or mass_1_source and mass_2_source."
-        )
+    masses = _mass_columns(names)
     distance = [name for name in _DISTANCES if name in offered][:1]
-    if masses[0].endswith("_source"):
-        distance += ["redshift"] if "redshift" in offered else []
-    elif "redshift" in offered and ("prior" in names or not distance):
-        _check_frame(offered[masses[0]], offered)
-    if not distance and "redshift" in offered:
-        distance = ["redshift"]
+    if "redshift" in offered and (not distance or next(iter(masses)).endswith("_source")):
+        distance.append("redshift")
     if not distance:
         raise PysirenError("missing column 'luminosity_distance' (or distance, dist or redshift).")
-    needed = (*masses, *distance, *spin_columns(offered), "log_reference")
-    return {name: offered[name] for name in needed if name in offered}
-
-
-def _check_frame(mass: str, offered: dict[str, str]) -> None:
-    """gwpopulation gives its source-frame masses the names that others give detector-frame ones."""
-    if "det" not in mass and "mass_1_source" not in offered:
+    if "prior" in names and "redshift" in offered and frame_doubts(names):
         raise PysirenError(
-            f"'{mass}' beside a redshift could be in either frame. Name the masses m1_det and "
-            "m2_det or mass_1_source and mass_2_source, or use pysiren.from_gwpopulation."
+            "its masses beside a redshift and a 'prior' could be in either frame. If this is "
+            "gwpopulation's table, use pysiren.from_gwpopulation."
         )
+    needed = (*distance, *spin_columns(offered), "log_reference")
+    return masses | {n: offered[n] for n in needed if n in offered} | weight_columns(names)
 
 
-def choose_table_samples(names: set[str]) -> dict[str, str]:
-    """The same, with the weights of samples that are not equally weighted."""
-    return choose_samples(names) | by_alias({"weight": TABLE_ALIASES["weight"]}, names)
+def _mass_columns(names: set[str]) -> dict[str, str]:
+    """Names that say `det` come first: beside them, `mass_1` may be a source-frame mass."""
+    stated = {name for name in names if "_det" in name or name in ("mass_ratio", "q")}
+    for offered in (by_alias(SAMPLE_ALIASES, stated), by_alias(SAMPLE_ALIASES, names)):
+        for pair in _MASS_PAIRS:
+            if offered.keys() >= set(pair):
+                return {name: offered[name] for name in pair}
+    absent = " and ".join(repr(name) for name in _MASS_PAIRS[0] if name not in offered)
+    raise PysirenError(
+        f"missing column {absent}. The masses can be mass_1 and mass_2 (or m1 and m2), "
+        "chirp_mass and mass_ratio, or mass_1_source and mass_2_source."
+    )
+
+
+def frame_doubts(names: set[str]) -> dict[str, str]:
+    """For the check `mass-frame`. gwpopulation's `mass_1` is in the source frame, and bilby's is
+    not. A table is in bilby's convention if it has no redshift, or has source-frame masses too."""
+    names = names & _NAMES
+    plain = [
+        name
+        for key, name in _mass_columns(names).items()
+        if key != "mass_ratio" and "_det" not in name and "_source" not in name
+    ]
+    either = by_alias(SAMPLE_ALIASES, names).get("redshift") and not any(
+        "_source" in name for name in names
+    )
+    if plain and (either or any("_det" in name for name in names)):
+        return {
+            "mass-frame": f"'{plain[0]}' could be a mass in either frame. Name the masses m1_det "
+            "and m2_det, or mass_1_source and mass_2_source."
+        }
+    return {}
 
 
 def detector_frame(x: Fields, cosmology: FixedCosmology | None) -> Fields:
-    """`m1_det`, `m2_det` and `distance`. `cosmology` is needed only if the columns fall short."""
+    """`m1_det`, `m2_det`, `distance` and, if it is known, `redshift`.
+
+    `cosmology` is needed only if the columns fall short.
+    """
     first, second = next(pair for pair in _MASS_PAIRS if x.keys() >= set(pair))
     check_positive(x, first, second, "luminosity_distance", "redshift")
     z = x.get("redshift")
@@ -112,8 +140,8 @@ def detector_frame(x: Fields, cosmology: FixedCosmology | None) -> Fields:
             )
         if distance is None:
             distance = cosmology.distance(x["redshift"])
-        else:
-            z = cosmology.redshift(distance)
+    if z is None and cosmology:
+        z = cosmology.redshift(distance)
     if second == "mass_ratio":
         q = x[second]
         if np.any(q > 1):
@@ -123,7 +151,8 @@ def detector_frame(x: Fields, cosmology: FixedCosmology | None) -> Fields:
     else:
         m1, m2 = x[first], x[second]
     stretch = 1 + z if z is not None and first.endswith("_source") else 1.0
-    return {"m1_det": m1 * stretch, "m2_det": m2 * stretch, "distance": distance}
+    columns = {"m1_det": m1 * stretch, "m2_det": m2 * stretch, "distance": distance}
+    return columns if z is None else columns | {"redshift": z}
 
 
 def check_units(x: Fields) -> None:

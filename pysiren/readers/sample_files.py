@@ -14,14 +14,17 @@ from pysiren.readers import recorded
 from pysiren.readers.fields import (
     Fields,
     as_text,
+    column_names,
     file_kind,
     load_json,
     normalised,
     parse_json,
     read_fields,
+    within_limit,
 )
 from pysiren.readers.priors import Priors
-from pysiren.readers.sample_columns import TABLE_ALIASES, choose_samples, choose_table_samples
+from pysiren.readers.sample_columns import choose_samples, frame_doubts, is_sample_column
+from pysiren.readers.weights import weight_doubts, weighted_samples
 from pysiren.tables import read_table
 
 # Without --label, the first of these that a file holds.
@@ -36,7 +39,6 @@ DEFAULT_LABELS = (
     "IMRPhenomPv2_NRTidal:HighSpin",
     "IMRPhenomPv2NRT_highSpin",
 )
-_TABLE_NAMES = {"prior", *TABLE_ALIASES, *(a for more in TABLE_ALIASES.values() for a in more)}
 _NOT_SAMPLES = "no posterior samples in a layout that pysiren knows (GWTC-1, PESummary or bilby)"
 
 
@@ -48,6 +50,8 @@ class Analysis:
     fields: Fields
     label: str = ""
     priors: Mapping[str, Priors] = field(default_factory=dict)  # for every label in the file
+    constraints: Mapping[str, Priors] = field(default_factory=dict)
+    doubts: Mapping[str, str] = field(default_factory=dict)  # by the name of a check
 
 
 def read_analysis(source: Any, labels: Sequence[str] = ()) -> Analysis:
@@ -61,8 +65,27 @@ def read_analysis(source: Any, labels: Sequence[str] = ()) -> Analysis:
                 return _from_tree(load_json(source), labels)
             case "pickle":
                 raise PysirenError("pickles are read only as injections. Save it as HDF5 or JSON.")
-        source = read_table(source, columns=lambda name: normalised(name) in _TABLE_NAMES)
-    return Analysis("table", read_fields(source, choose_table_samples))
+        source = read_table(source, columns=is_sample_column)
+    return _analysis("table", source)
+
+
+def _analysis(
+    layout: str, rows: Any, label: str = "", stored: Mapping[str, Priors] | None = None
+) -> Analysis:
+    names = {normalised(name) for name in column_names(rows)}
+    chosen = choose_samples(names)
+    if layout != "table" and "redshift" in names:
+        chosen["redshift"] = "redshift"  # a prior may be on source-frame masses
+    priors, constraints = (
+        {
+            key: {name: p for name, p in each.items() if (p.kind == "Constraint") == constraint}
+            for key, each in (stored or {}).items()
+        }
+        for constraint in (False, True)
+    )
+    doubts = weight_doubts(names) | (frame_doubts(names) if layout == "table" else {})
+    fields = weighted_samples(read_fields(rows, lambda names: chosen))
+    return Analysis(layout, fields, label, priors, constraints, doubts)
 
 
 def _from_tree(root: Any, labels: Sequence[str]) -> Analysis:
@@ -73,7 +96,7 @@ def _from_tree(root: Any, labels: Sequence[str]) -> Analysis:
         return _bilby(root)
     if gwtc1 := [key for key in root if key.endswith("_posterior")]:
         label = _choose_label(gwtc1, labels)
-        return Analysis("GWTC-1", read_fields(root[label], choose_samples), label)
+        return _analysis("GWTC-1", root[label], label)
     samples = {key: _member(root, key, "posterior_samples") for key in root}
     samples = {key: value for key, value in samples.items() if value is not None}
     priors = {key: _member(root, key, "priors", "analytic") for key in samples}
@@ -85,10 +108,10 @@ def _from_tree(root: Any, labels: Sequence[str]) -> Analysis:
         raise PysirenError(f"{_NOT_SAMPLES}. {'It looks like injections.' * injections}".strip())
     label = _choose_label(list(samples), labels)
     parsed = {
-        key: _sampled({name: recorded.parse(as_text(text)) for name, text in _relevant(texts)})
+        key: _calls({name: recorded.parse(as_text(text)) for name, text in _relevant(texts)})
         for key, texts in priors.items()
     }
-    return Analysis("PESummary", read_fields(_named(samples[label]), choose_samples), label, parsed)
+    return _analysis("PESummary", _named(samples[label]), label, parsed)
 
 
 def _member(node: Any, *keys: str) -> Any:
@@ -107,10 +130,10 @@ def _named(samples: Any) -> Any:
         widths = {len(row) if isinstance(row, list) else 1 for row in rows}
     if widths - {len(names)}:
         raise PysirenError(f"the columns are of unequal length: not every row has {len(names)}.")
-    wanted = {name: i for i, name in enumerate(names) if normalised(name) in _TABLE_NAMES}
+    wanted = {name: i for i, name in enumerate(names) if is_sample_column(name)}
     if isinstance(rows, list):
         return {name: [row[i] for row in rows] for name, i in wanted.items()}
-    return dict(zip(wanted, rows[()][:, list(wanted.values())].T, strict=True))
+    return dict(zip(wanted, within_limit(rows)[()][:, list(wanted.values())].T, strict=True))
 
 
 def _bilby(root: Mapping[str, Any]) -> Analysis:
@@ -118,8 +141,8 @@ def _bilby(root: Mapping[str, Any]) -> Analysis:
     stored = root.get("priors")
     if isinstance(stored, h5py.Dataset):
         stored = parse_json(as_text(stored).encode())
-    priors = _sampled({name: recorded.from_json(value) for name, value in _relevant(stored)})
-    return Analysis("bilby", read_fields(posterior, choose_samples), "", {"": priors})
+    priors = _calls({name: recorded.from_json(value) for name, value in _relevant(stored)})
+    return _analysis("bilby", posterior, "", {"": priors})
 
 
 def _relevant(priors: Any) -> list[tuple[str, Any]]:
@@ -129,14 +152,13 @@ def _relevant(priors: Any) -> list[tuple[str, Any]]:
     return [(name, priors[name]) for name in names if re.fullmatch(pattern, name)]
 
 
-def _sampled(priors: Mapping[str, Any]) -> Priors:
-    """Drop constraints and blanks. Text that is no call is kept, to be refused by name."""
-    calls = {
+def _calls(priors: Mapping[str, Any]) -> Priors:
+    """Drop blanks. Text that is no call is kept, to be refused by name."""
+    return {
         name: prior if isinstance(prior, recorded.Recorded) else recorded.Recorded(repr(prior))
         for name, prior in priors.items()
         if not isinstance(prior, int | float) and prior not in (None, "", "[]", "NaN", "nan")
     }
-    return {name: prior for name, prior in calls.items() if prior.kind != "Constraint"}
 
 
 def _choose_label(available: list[str], wanted: Sequence[str]) -> str:

@@ -25,6 +25,7 @@ POINTS = 4000
 THRESHOLD_FACTORS = (0.25, 0.5, 2.0)
 _MIN_EFFECTIVE = 50
 _PRIOR_DRAWS = 20_000
+_DRAWS_CHECKED, _UNCHANGED = 20, 0.1  # in ln L
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ def evidence(
     halves, moved = [], []
     with workspace(cores) as space:
         likelihood = Likelihood(space, fit.catalog, fit.model)
+        _check_unchanged(fit, likelihood)
         for fitted, used in ((first, second), (second, first)):
             proposal = Proposal(x[:, fitted].reshape(-1, x.shape[-1]), rng)
             new = proposal.draw(points // 2, rng)
@@ -96,6 +98,20 @@ def evidence(
 
     by_threshold = {factor: with_threshold(factor) for factor in THRESHOLD_FACTORS}
     return Evidence(float(log_z), float(np.sqrt(variance)), by_threshold)
+
+
+def _check_unchanged(fit: Fit, likelihood: Likelihood) -> None:
+    """The bridge joins stored values to new ones, so both must be of one posterior."""
+    points = fit.points(_DRAWS_CHECKED)
+    now = likelihood(points[list(fit.model.parameters)].to_numpy())
+    log_factor = fit.model.guard.log_factor
+    stored = fit.statistic("total_log_likelihood") + log_factor(fit.statistic("guard_load"))
+    change = now.log_likelihood + log_factor(now.guard_load) - stored[points.index]
+    if not np.mean(np.abs(change) < _UNCHANGED) > 0.8:
+        raise PysirenError(
+            f"The likelihood that the fit of {fit.model.name} has stored is not the one that this "
+            "pysiren computes: see the changelog. Fit it again."
+        )
 
 
 def compare(

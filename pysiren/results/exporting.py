@@ -1,6 +1,7 @@
 """`export`: a fit's draws for other software, as CSV or in the LVK's popsummary format."""
 
 import logging
+import re
 from importlib.metadata import version
 from pathlib import Path
 
@@ -30,9 +31,10 @@ def export(fit: Fit | PathLike, path: PathLike, overwrite: bool = False) -> None
     with atomic_output(path, overwrite) as scratch:
         if suffix == ".csv":
             chain, draw = np.indices(fit.draws(fit.model.headline).shape).reshape(2, -1)
-            table.assign(chain=chain, draw=draw, converged=fit.converged).to_csv(
-                scratch, index=False
-            )
+            table = table.assign(chain=chain, draw=draw, converged=fit.converged)
+            # A spreadsheet would take a name that starts like this for a formula.
+            header = [re.sub(r"^(?=\s*[-+=@])", "'", name) for name in table]
+            table.to_csv(scratch, index=False, header=header)
         else:
             _write_popsummary(fit, table, scratch)
     if not fit.converged:
@@ -52,4 +54,5 @@ def _write_popsummary(fit: Fit, table: pd.DataFrame, path: Path) -> None:
     )
     result.set_metadata("converged", fit.converged)
     result.set_metadata("problems", "\n".join(fit.problems))
+    result.set_metadata("accepted", ", ".join(fit.catalog.record.accepted))
     result.set_hyperparameter_samples(table.to_numpy())

@@ -10,20 +10,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
+from pydantic import TypeAdapter
 
 from pysiren.catalogs.catalog import Catalog
 from pysiren.cosmology import SHAPE_PARAMETERS, expansion_rate
 from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError, unknown
-from pysiren.files import PathLike, open_tree, save_tree
+from pysiren.files import PathLike
 from pysiren.inference.likelihood import Likelihood
 from pysiren.models.model import Model
+from pysiren.models.sirens import DEFAULT_COSMOLOGY
 from pysiren.results.predictions import Reweighted, reweight
 from pysiren.results.summaries import Summary, summarise
+from pysiren.trees import open_tree, save_tree
 
 FORMAT_VERSION = 1
 REWEIGHTED_DRAWS = 48
 KIND = "pysiren fit"
+_REQUIRED = (
+    *("model", "seed", "versions", "catalog_hash", "problems", "notes", "seconds", "gradients"),
+    *("subset_size", "posterior", "sample_stats", "raw_posterior", "raw_sample_stats"),
+    *("diagnostics", "quantile_errors", "events", "catalog"),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,15 +95,25 @@ class Fit:
         """A variable of `sample_stats`, chain after chain."""
         return np.ravel(self.tree.children["sample_stats"].to_dataset()[name])
 
+    @property
+    def coordinates(self) -> np.ndarray:
+        """The draws where the prior is standard normal, by chain, draw and free parameter."""
+        picks = np.asarray(self.tree["sample_stats/raw_draw"])[..., None]
+        return np.take_along_axis(
+            np.asarray(self.tree["raw_sample_stats/coordinate"]), picks, axis=1
+        )
+
     @cached_property
-    def event_log_likelihood(self) -> np.ndarray:
-        """ln of each event's factor in the likelihood, by event, chain and draw."""
-        if "log_likelihood" in self.tree:
-            return np.moveaxis(np.asarray(self.tree["log_likelihood/events"], dtype=float), -1, 0)
-        with workspace() as space:  # the format does not require that group
+    def event_terms(self) -> tuple[np.ndarray, np.ndarray]:
+        """ln of each event's factor in L, and its effective samples: by chain, draw and event."""
+        if {"log_likelihood", "event_stats"} <= self.tree.children.keys():
+            log_factor, neff = self.tree["log_likelihood/events"], self.tree["event_stats/neff"]
+            return np.asarray(log_factor, dtype=float), np.asarray(neff, dtype=float)
+        with workspace() as space:  # the format does not require those groups
             values = self.points()[list(self.model.parameters)].to_numpy()
-            found = Likelihood(space, self.catalog, self.model)(values).event_log_likelihood
-        return found.T.reshape(-1, *self.draws(self.model.headline).shape)
+            found = Likelihood(space, self.catalog, self.model)(values)
+        shape = *self.draws(self.model.headline).shape, -1
+        return found.event_log_likelihood.reshape(shape), found.neff[:, :-1].reshape(shape)
 
     @cached_property
     def reweighted(self) -> Reweighted:
@@ -117,6 +135,14 @@ class Fit:
         )
         return xr.DataArray(H0 * expansion_rate(z, *shape), {"z": z}, ("chain", "draw", "z"), "H")
 
+    def sirens_alone(self) -> dict[str, np.ndarray]:
+        """Draws of H0 from each bright siren and the prior, in the fit's median cosmology."""
+        model = self.model
+        h0 = model.parameters[model.siren_h0 or model.hubble_names[0]]
+        cosmology = {name: float(np.median(self.draws(name))) for name in DEFAULT_COSMOLOGY}
+        sirens = model.bright_sirens if h0.fixed is None else ()
+        return {siren.name: siren.posterior(h0, cosmology=cosmology) for siren in sirens}
+
     def summary(self, probability: float = 0.9, hdi: bool = False) -> Summary:
         """Medians and central intervals (or modes and narrowest intervals), and what to trust."""
         return summarise(self, probability, hdi)
@@ -133,13 +159,27 @@ def load_fit(path: PathLike) -> Fit:
     """Read a fit written by `Fit.save`."""
     with open_tree(path, "fit") as tree:
         if str(tree.attrs.get("kind")) != KIND:
-            raise PysirenError(f"{path} is not a pysiren fit. Make one with `pysiren fit`.")
+            raise PysirenError("not a pysiren fit. Make one with `pysiren fit`.")
         if tree.attrs["format_version"] > FORMAT_VERSION:
             raise PysirenError(
-                f"{path} has format {tree.attrs['format_version']}, but this pysiren reads "
-                f"fits up to format {FORMAT_VERSION}. Upgrade pysiren."
+                f"the fit has format {tree.attrs['format_version']}, but this pysiren reads "
+                f"formats up to {FORMAT_VERSION}. Upgrade pysiren."
             )
-        return Fit(tree.load())
+        fit = Fit(tree.load())
+        _check_whole(fit)
+        return fit
+
+
+def _check_whole(fit: Fit) -> None:
+    """Read each part that later code relies on, so that a fault is blamed on the file."""
+    for name in _REQUIRED:
+        if name not in fit.tree.children and name not in fit.tree.attrs:
+            raise ValueError(f"it lacks '{name}'")
+    for name in ("problems", "notes"):
+        TypeAdapter(list[str]).validate_json(fit.tree.attrs[name])
+    TypeAdapter(dict[str, str]).validate_json(fit.tree.attrs["versions"])
+    if not fit.model.free or fit.points(1).empty or not fit.catalog.names:
+        raise ValueError("it has no draws")
 
 
 def as_fit(fit: Fit | PathLike) -> Fit:

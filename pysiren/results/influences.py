@@ -2,36 +2,95 @@
 
 import numpy as np
 import pandas as pd
+from arviz_stats.base import array_stats
 
+from pysiren.engine.processes import workspace
+from pysiren.engine.samples import samples_drawn
 from pysiren.errors import unknown
 from pysiren.files import PathLike
 from pysiren.inference.correct import correct
-from pysiren.inference.diagnostics import MAX_KHAT
+from pysiren.inference.likelihood import Likelihood
 from pysiren.results.fits import Fit, as_fit
+
+# From here on the weights have no finite variance, so a standard error says nothing.
+MAX_KHAT = 0.5
+MAX_ERROR = 0.1  # in the posterior's standard deviations
+# An event walls the posterior in if it alone blocks this share of some short steps from the draws.
+_STEPS, _BLOCKED = 1000, 0.01
+_RULED_OUT = -1000  # stands for ln 0, so that it can be taken out of a sum again
 
 
 def influence(fit: Fit | PathLike, parameter: str | None = None) -> pd.DataFrame:
     """For each event, the change that leaving it out makes to a parameter; the largest first.
 
-    `shift` is that of the posterior mean, `sigma` the same in standard deviations, and `width` the
-    new standard deviation over the old. The draws are reweighted, with the guard as it was. That is
-    not `reliable` where `khat` is 0.7 or more: fit again without such an event.
+    `shift` is that of the posterior mean, with the standard `error` that the finite draws leave.
+    `sigma` is the shift in standard deviations, and `width` the new one over the old. The draws are
+    reweighted, which is not `reliable` if the posterior without the event reaches where they are
+    few: fit again without such an event.
     """
     fit = as_fit(fit)
     name = parameter or fit.model.headline
     if name not in fit.model.free:
         raise unknown("free parameter", name, fit.model.free)
     values = fit.draws(name)
+    log_factors, neff = (each.reshape(values.size, -1) for each in fit.event_terms)
+    whole, rest = _log_targets(fit, log_factors, neff, fit.statistic("injection_neff"))
+    log_ratios, walls = (rest - whole).T.reshape(-1, *values.shape), _walls(fit, whole, rest)
     rows = {}
-    for event, log_factor in zip(fit.catalog.names, fit.event_log_likelihood, strict=True):
-        without = correct(-log_factor)
+    for event, log_ratio, wall in zip(fit.catalog.names, log_ratios, walls, strict=True):
+        without = correct(log_ratio)
         mean = np.sum(without.weights * values)
+        # Each draw's part in the shift. The error allows for neighbours in a chain being alike.
+        parts = values.size * without.weights * (values - mean) - (values - values.mean())
+        error = float(np.nan_to_num(array_stats.mcse(parts)))
         rows[event] = {
             "shift": mean - values.mean(),
+            "error": error,
             "sigma": (mean - values.mean()) / values.std(),
             "width": np.sqrt(np.sum(without.weights * (values - mean) ** 2)) / values.std(),
             "khat": without.khat,
-            "reliable": without.khat < MAX_KHAT,
+            "reliable": without.khat < MAX_KHAT and error < MAX_ERROR * values.std() and not wall,
         }
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(columns=name)
     return table.sort_values("shift", key=np.abs, ascending=False)
+
+
+def _log_targets(
+    fit: Fit, log_factors: np.ndarray, neff: np.ndarray, injection_neff: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """ln(L × guard) with every event, and without each: by point and event."""
+    guard, events = fit.model.guard, neff.shape[1]
+    log_factors, neff = np.fmax(log_factors, _RULED_OUT), np.fmax(neff, 1)
+    variances = np.maximum(1 / neff - 1 / samples_drawn(fit.catalog.distinct)[:-1], 0)
+    total, variance = (each.sum(axis=1, keepdims=True) for each in (log_factors, variances))
+    padded = np.pad(neff, ((0, 0), (0, 1)), constant_values=np.inf)
+    least, second = np.partition(padded, 1, axis=1)[:, :2, None].swapaxes(0, 1)
+
+    def log_guard(variance: np.ndarray, least: np.ndarray, events: int) -> np.ndarray:
+        found = injection_neff[:, None]
+        load = guard.load(variance + events**2 / found, least, found, events)
+        return np.fmax(guard.log_factor(load), _RULED_OUT)
+
+    without = log_guard(variance - variances, np.where(neff == least, second, least), events - 1)
+    return total + log_guard(variance, least, events), total - log_factors + without
+
+
+def _walls(fit: Fit, whole: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    """Whether each event cuts the posterior off sharply. No weight can show what lies beyond.
+
+    An event that is known exactly can, at an edge of the population; and any, at a hard guard.
+    """
+    model, catalog = fit.model, fit.catalog
+    if model.guard.kind == "smooth" and samples_drawn(catalog.distinct).min() > 1:
+        return np.zeros(len(catalog.names), dtype=bool)
+    x = fit.coordinates.reshape(-1, len(model.free))
+    start, ahead, behind = np.random.default_rng(0).choice(x, (3, _STEPS))
+    with workspace() as space:
+        steps = start + (ahead - behind) / np.sqrt(len(model.free))
+        exact = Likelihood(space, catalog, model)(model.values_at(steps))
+    exact = exact[(exact.violation <= 0) & (exact.sums[:, -1] > 0)]
+    terms = exact.event_log_likelihood, exact.neff[:, :-1], exact.neff[:, -1]
+    new_whole, new_rest = _log_targets(fit, *terms)
+    heavier_than_any_draw = new_rest - new_whole > np.max(rest - whole, axis=0) + 1
+    good_otherwise = new_rest > np.quantile(rest, 0.01, axis=0)
+    return np.sum(heavier_than_any_draw & good_otherwise, axis=0) > _BLOCKED * _STEPS

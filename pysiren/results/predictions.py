@@ -50,6 +50,7 @@ class Reweighted:
 
 
 def reweight(catalog: Catalog, model: Model, points: pd.DataFrame) -> Reweighted:
+    catalog = catalog.distinct
     samples = catalog_samples(catalog, model.program.spin_columns)
     limits = np.full(
         len(samples.starts) - 1, max(_EVENT_ROWS // len(catalog.names), _MIN_PER_EVENT)

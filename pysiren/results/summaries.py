@@ -10,8 +10,10 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from scipy import stats
 
+from pysiren.catalogs.checks import accepted_lines
 from pysiren.cosmology import SHAPE_PARAMETERS, expansion_rate
-from pysiren.errors import PysirenError
+from pysiren.errors import PysirenError, printable
+from pysiren.inference.diagnostics import khat_text
 
 if TYPE_CHECKING:
     from pysiren.results.fits import Fit
@@ -48,7 +50,7 @@ class Summary:
             for title, table in shown.items()
             if not table.empty
         ]
-        return "\n\n".join(["\n".join(self.heading), *tables])
+        return printable("\n\n".join(["\n".join(self.heading), *tables]))
 
     __repr__ = __str__
 
@@ -69,8 +71,10 @@ def summarise(fit: "Fit", probability: float, hdi: bool) -> Summary:
     heading = _heading(fit, probability, hdi)
     for name in hubble:
         heading.append(f"{name} = {quoted(interval(draws[name], probability, hdi))} km/s/Mpc")
+    for name, alone in fit.sirens_alone().items():
+        heading.append(f"{name} alone: {quoted(interval(alone, probability, hdi))}")
     return Summary(
-        heading=heading + _sirens_alone(fit, probability, hdi),
+        heading=heading,
         parameters=parameters,
         hubble=pd.DataFrame({name: _hubble_row(fit, name, probability) for name in hubble}).T,
         tensions=pd.DataFrame(
@@ -86,8 +90,8 @@ def summarise(fit: "Fit", probability: float, hdi: bool) -> Summary:
 
 def concerns(fit: "Fit") -> list[str]:
     """What to bear in mind even if the fit has converged."""
-    found = json.loads(fit.tree.attrs["notes"])
-    if caveat := fit.catalog.provenance.get("caveat"):
+    found = accepted_lines(fit.catalog) + json.loads(fit.tree.attrs["notes"])
+    if caveat := fit.catalog.record.caveat:
         found.append(caveat)
     if (touched := _touched(fit)) > _GUARD_MATTERS:
         found.append(
@@ -142,18 +146,6 @@ def _heading(fit: "Fit", probability: float, hdi: bool) -> list[str]:
     ]
 
 
-def _sirens_alone(fit: "Fit", probability: float, hdi: bool) -> list[str]:
-    """H0 from each bright siren and the prior, without the black holes."""
-    model = fit.model
-    parameter = model.parameters[model.siren_h0 or model.hubble_names[0]]
-    if parameter.fixed is not None:
-        return []
-    return [
-        f"{siren.name} alone: {quoted(interval(siren.posterior(parameter), probability, hdi))}"
-        for siren in model.bright_sirens
-    ]
-
-
 def _hubble_row(fit: "Fit", name: str, probability: float) -> dict[str, float]:
     draws, prior = fit.draws(name).ravel(), fit.model.parameters[name].distribution
     quantiles = _quantiles(probability)
@@ -187,7 +179,7 @@ def _trust(fit: "Fit") -> pd.Series:
             "largest R-hat, before and after weighting": (
                 f"{judged['r_hat_raw'].max():.3f}, {judged['r_hat'].max():.3f}"
             ),
-            "Pareto k-hat": f"{judged['khat']:.2f}",
+            "Pareto k-hat": khat_text(float(judged["khat"])),
             "efficiency of the weights": f"{judged['efficiency']:.0%}",
             "divergent transitions": f"{judged['divergent']:.2%}",
             "variance V of ln L: median, 95th percentile": f"{variance[0]:.2f}, {variance[1]:.2f}",

@@ -3,6 +3,9 @@
 A signal is its SNR ρ times a waveform of unit norm. The two are measured independently: ρ by the
 observed SNR that detected the event, and the waveform's 14 parameters with the normal errors of
 their Fisher matrix, about a point that noise has moved. Distance follows from both, unlinearised.
+
+The matrix is taken where a rough first reading points. At the truth, its widths would tell more
+about the truth than the likelihood lets on, and the samples would not be calibrated.
 """
 
 from itertools import product
@@ -26,6 +29,10 @@ _FIRST_STEPS = np.array([1e-6, *[1e-4] * 12, 1e-6])
 # The precession angles are noisy at 10⁻⁶, so the final steps change the waveform by this much.
 _CHANGE, _LONGEST_STEP = 0.03, 0.005
 _SPINS = slice(2, 8)
+# The errors of the first reading, which counts in the likelihood. Beside the waveform's, and the
+# width of the prior, they are too large to narrow a posterior much.
+_ROUGH = np.array([0.2, 0.8, *[1.0] * 6, 0.8, 0.8, 1.0, 1.0, 2.0, 1.0])
+_CANDIDATES = 2000
 _LOWEST_FREQUENCY = 10.0
 _LOWEST_Q = 0.02
 # Isotropic spins uniform in magnitude have the density 1/a², which is nearly a mixture of normals.
@@ -37,21 +44,21 @@ def fisher_samples(
 ) -> pd.DataFrame:
     """Independent draws from the event's approximate posterior, with a catalog's columns."""
     truth = _parameters(binary, rng)
-    slopes = binary["snr"] * jacobian(truth, network)
-    information, pull = slopes.T @ slopes, slopes.T @ rng.standard_normal(len(slopes))
+    rough = rng.normal(truth, _ROUGH)
+    slopes = binary["snr"] * jacobian(_suggested(rough, network, rng), network)
+    information = slopes.T @ slopes + np.diag(_ROUGH**-2)
+    pull = slopes.T @ rng.standard_normal(len(slopes)) + (rough - truth) / _ROUGH**2
 
-    # Draws come from the likelihood times normal stand-ins for the prior, one for each pair of
-    # spin scales. The last five are the priors of their angles and time; the rest are divided out.
-    centre = np.concatenate([[truth[0], -0.7, *[0] * 6, np.pi / 2], truth[9:]])
-    offset, pieces, evidences = centre - truth, [], []
+    # Draws come from the likelihood times a normal stand-in for the spins' prior, one for each pair
+    # of scales, which is then divided out.
+    pieces, evidences = [], []
     for first, second in product(_SPIN_SCALES, repeat=2):
-        precision = np.array([1, 1.2, *[first] * 3, *[second] * 3, 1.2, 1, 1, 1, 2, 1]) ** -2.0
+        precision = np.zeros(len(truth))
+        precision[_SPINS] = np.repeat([first, second], 3) ** -2.0
         factor = np.linalg.cholesky(information + np.diag(precision))
-        shift = cho_solve((factor, True), pull + precision * offset)
-        fit = shift @ (pull + precision * offset) - precision @ offset**2
-        evidences.append(
-            fit / 2 + np.log(np.sqrt(precision) / np.diag(factor)).sum() + np.log(first * second)
-        )
+        shift = cho_solve((factor, True), pull - precision * truth)
+        fit = shift @ (pull - precision * truth) - precision @ truth**2
+        evidences.append(fit / 2 - np.log(np.diag(factor)).sum() - 2 * np.log(first * second))
         pieces.append((truth + shift, factor))
 
     def propose() -> tuple[pd.DataFrame, Array]:
@@ -65,7 +72,7 @@ def fisher_samples(
         spins = x[:, _SPINS].reshape(-1, 2, 3)
         a = np.linalg.norm(spins, axis=-1)
         inside = (np.log(_LOWEST_Q) < x[:, 1]) & (x[:, 1] < 0) & (a.max(axis=1) < 1)
-        inside &= (x[:, 8] > 0) & (x[:, 8] < np.pi)
+        inside &= (x[:, 8] > 0) & (x[:, 8] < np.pi) & (np.abs(x[:, 9]) < np.pi / 2)
         if not inside.any():
             raise _outside(binary)
         x, spins, a = x[inside].T, spins[inside].T, a[inside].T
@@ -76,14 +83,29 @@ def fisher_samples(
         rows = {"m1_det": m1, "m2_det": m2, "chi_eff": chi_eff, "loudness": loudness}
         for i in (0, 1):
             rows |= {f"a_{i + 1}": a[i], f"cos_tilt_{i + 1}": spins[2, i] / a[i]}
-        prior = m1 * m2 * np.sin(x[8]) * loudness**3 / np.prod(a**2 + _SPIN_SCALES[0] ** 2, axis=0)
+        prior = m1 * m2 * np.sin(x[8]) * np.cos(x[9]) * loudness**3
+        prior /= np.prod(a**2 + _SPIN_SCALES[0] ** 2, axis=0)
         stand_in = logsumexp(
             -0.5 * (a[..., None] / _SPIN_SCALES) ** 2, axis=-1, b=_SPIN_SCALES**-2
         ).sum(axis=0)
-        stand_in -= 0.5 * ((x.T - centre)[:, [0, 1, 8]] ** 2 @ np.array([1, 1.2, 1.2]) ** -2.0)
         return pd.DataFrame(rows), prior * np.exp(-stand_in)
 
     return with_distances(rejection_sample(propose, count, rng), binary["snr"], rng)
+
+
+def _suggested(rough: Array, network: Network, rng: np.random.Generator) -> Array:
+    """A binary that is drawn from typical detections, by how well each fits a rough reading."""
+    chosen = rng.choice(len(network.projections), _CANDIDATES)
+    *sky, cos_inclination = orientations()[:, chosen]
+    spins = rng.standard_normal((2, 3, _CANDIDATES))
+    spins *= rng.random((2, 1, _CANDIDATES)) / np.linalg.norm(spins, axis=1, keepdims=True)
+    x = np.tile(rough, (_CANDIDATES, 1))
+    log_q = np.log(np.maximum(rng.power(3, _CANDIDATES), _LOWEST_Q))
+    x[:, 1:12] = np.transpose([log_q, *spins.reshape(6, -1), np.arccos(cos_inclination), *sky])
+    errors = x - rough
+    errors[:, 10:12] = 2 * np.sin(errors[:, 10:12] / 2)  # longitude and polarization go round
+    fit = 3 * np.log(network.projections[chosen]) - np.sum((errors / _ROUGH) ** 2, axis=1) / 2
+    return x[rng.choice(_CANDIDATES, p=softmax(fit))]
 
 
 def jacobian(x: Array, network: Network) -> Array:

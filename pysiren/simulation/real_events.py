@@ -1,6 +1,5 @@
 """Simulated injections for real events that were cut on SNR."""
 
-import re
 import secrets
 from dataclasses import replace
 from typing import Any
@@ -9,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from pysiren.catalogs.catalog import Catalog, as_catalog
-from pysiren.catalogs.columns import COMPONENT_SPINS
+from pysiren.catalogs.checks import Names, checked
+from pysiren.catalogs.columns import COMPONENT_SPINS, REQUIRED
+from pysiren.catalogs.regions import detections
+from pysiren.catalogs.runs import runs_named
+from pysiren.catalogs.thresholds import SEMIANALYTIC_SNR, Threshold
 from pysiren.errors import PysirenError
 from pysiren.files import PathLike
-from pysiren.readers.thresholds import SEMIANALYTIC_SNR
 from pysiren.simulation.catalogs import as_dataset
 from pysiren.simulation.injections import Survey
 from pysiren.simulation.plans import Plan
@@ -35,7 +37,8 @@ def simulate_injections(
     `observing_time` is in years, and is known for O1 to O3.
     """
     found, generated, years, _ = _campaign(sensitivity, snr, injections, observing_time, seed)
-    return found[["m1_det", "m2_det", "distance", *COMPONENT_SPINS, "snr"]].assign(
+    run = ["run"] * bool(found["run"].notna().all())
+    return found[["m1_det", "m2_det", "distance", *COMPONENT_SPINS, "snr", *run]].assign(
         log_draw_density=found["log_reference"] - np.log(4),  # each cosine spans 2
         n_generated=generated,
         observing_time=years,
@@ -50,6 +53,7 @@ def with_simulated_injections(
     injections: int | None = None,
     observing_time: float | None = None,
     seed: int | None = None,
+    accept: Names = (),
 ) -> Catalog:
     """The catalog's events of at least this SNR, with simulated injections in place of its own."""
     catalog = as_catalog(catalog)
@@ -59,8 +63,8 @@ def with_simulated_injections(
             f"The catalog has no SNR for {', '.join(loudness.index[loudness.isna()])}. "
             "Prepare it with a table of them, in --events."
         )
-    cuts = [float(cut) for cut in re.findall(r"SNR [≥>] ([\d.]*\d)", catalog.threshold)]
-    complete = max([*cuts, SEMIANALYTIC_SNR * ("FAR" in catalog.threshold)])
+    own = Threshold.parse(catalog.threshold)
+    complete = max(own.snr or 0, SEMIANALYTIC_SNR if own.far else 0)
     if snr < complete:
         raise PysirenError(
             f"The catalog ({catalog.threshold}) lacks events below SNR {complete:g}, so a cut at "
@@ -72,8 +76,10 @@ def with_simulated_injections(
     injections = injections or min(max(DEFAULT_INJECTIONS, 30 * len(kept.names) ** 2), 3_000_000)
     found, generated, years, record = _campaign(sensitivity, snr, injections, observing_time, seed)
     quiet = {name: f"SNR {x:g} is below {snr:g}" for name, x in loudness[loudness < snr].items()}
-    left_out = {**catalog.provenance.get("left_out", {}), **quiet}
-    return replace(
+    left_out = {**catalog.record.left_out, **quiet}
+    columns = {name: found[name].to_numpy() for name in REQUIRED}
+    summary = detections(columns, {"snr": found["snr"].to_numpy()}, pd.Categorical(found["run"]))
+    simulated = replace(
         kept,
         injections=as_dataset(found, "injection"),
         n_generated=generated,
@@ -82,9 +88,10 @@ def with_simulated_injections(
         coverage={},
         provenance={
             **catalog.provenance,
-            **{"injections": record, "left_out": left_out, "caveat": CAVEAT},
+            **{"injections": record, "left_out": left_out, "caveat": CAVEAT, "found": summary},
         },
     )
+    return checked(simulated, accept)
 
 
 def _campaign(
@@ -97,4 +104,6 @@ def _campaign(
     if not 0 < years < np.inf:
         raise PysirenError("Give the years of observing, above zero, with --observing-time.")
     found, generated = survey.found_binaries(count, np.random.default_rng(seed))
+    runs = [runs_named(network.name) or None for network in survey.networks]
+    found["run"] = np.array(runs, dtype=object)[found["network"]]
     return found, generated, years, {"survey": str(survey), "seed": seed}

@@ -1,6 +1,7 @@
 """The Dask cluster that a study runs on."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ import dask
 from distributed import Client, LocalCluster
 
 from pysiren.engine.processes import usable_cores
-from pysiren.errors import PysirenError, unknown
+from pysiren.errors import PysirenError
 
 logger = logging.getLogger(__name__)
 
@@ -23,34 +24,28 @@ _QUEUES = {"slurm": "SLURMCluster", "htcondor": "HTCondorCluster"}
 def connected(
     table: Mapping[str, Any], cores: int | None, jobs: int, folder: Path
 ) -> Iterator[tuple[Client, int]]:
-    """A client for the table [cluster], and the cores that each fit may use.
+    """A client for these `cluster_settings`, and the cores that each fit may use.
 
     A Dask scheduler runs whatever it is sent, so those that start here accept only temporary TLS
     certificates of their own, and keep their status pages on loopback.
     """
     options = dict(table)
-    kind = str(options.pop("kind", "scheduler" if "address" in options else "local")).lower()
+    kind = options.pop("kind", "local")
     with ExitStack() as stack:
         try:
             if kind == "local":
                 cores = usable_cores(options.pop("cores", None) if cores is None else cores)
-                _refuse_others(kind, options.keys() - {"cores"})
                 stack.enter_context(dask.config.set(_QUIET))
                 cluster = stack.enter_context(_local(min(cores, jobs)))
                 cores //= min(cores, jobs)
             elif kind == "scheduler":
-                cluster, cores = options.pop("address", None), options.pop("cores", cores or 1)
-                _refuse_others(kind, options.keys())
-                if not cluster:
-                    raise PysirenError("[cluster] needs the address of its scheduler.")
-            elif kind in _QUEUES:
+                cluster, cores = options["address"], options.get("cores", cores or 1)
+            else:
                 cores, count = options.pop("cores", cores or 1), options.pop("jobs", 10)
                 cluster = stack.enter_context(_queue(kind, cores, options, folder))
                 # Adapting replaces the batch jobs that reach their time limit.
                 cluster.adapt(minimum_jobs=min(count, jobs), maximum_jobs=min(count, jobs))
                 logger.info("Waiting for batch jobs, whose logs go in %s.", folder / "logs")
-            else:
-                raise unknown("kind of cluster", kind, ["local", "scheduler", *_QUEUES])
             client = stack.enter_context(Client(cluster, set_as_default=False))
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise PysirenError(f"Cannot start or reach the {kind} cluster: {error}") from error
@@ -74,6 +69,11 @@ def _queue(kind: str, cores: int, options: dict[str, Any], folder: Path) -> Any:
     """Each batch job has one worker with one thread, and so runs one fit at a time on its cores."""
     import dask_jobqueue  # slow to import
 
+    if not re.fullmatch(r"[\w/.,+@-]+", str(folder)):
+        raise PysirenError(
+            f"Batch scripts cannot hold the name {str(folder)!r}. With -o, choose a folder whose "
+            "path has only letters, digits, '.', '-' and '_'."
+        )
     defaults = {
         "memory": "8GB",
         "security": True,
@@ -86,8 +86,3 @@ def _queue(kind: str, cores: int, options: dict[str, Any], folder: Path) -> Any:
     settings["scheduler_options"] = scheduler | options.get("scheduler_options", {})
     settings["worker_extra_args"] = ["--nthreads", "1", *options.get("worker_extra_args", [])]
     return getattr(dask_jobqueue, _QUEUES[kind])(cores=cores, processes=1, **settings)
-
-
-def _refuse_others(kind: str, names: Any) -> None:
-    for name in names:
-        raise PysirenError(f"[cluster]: a cluster of the kind '{kind}' has no setting '{name}'.")

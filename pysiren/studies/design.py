@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field
 
+from pysiren.catalogs.checks import check_names
 from pysiren.errors import PysirenError, blame
+from pysiren.inference.fitting import LIMITS, check_limits
 from pysiren.models.loading import model_from_table
 from pysiren.models.model import Model
 from pysiren.settings import Settings
 from pysiren.simulation.catalogs import pinned_model
 from pysiren.simulation.plans import Plan, plan_from_table
 from pysiren.simulation.sensitivities import networks
+from pysiren.studies.cluster_settings import cluster_settings
 from pysiren.tables import read_toml
 
 MAX_JOBS = 100_000
@@ -29,10 +32,13 @@ class FitSettings(Settings):
     max_draws: int | None = None
     min_ess: int | None = None
     compress: bool | None = None
+    accept: str | list[str] | None = None
 
 
 class _StudyFile(Settings):
-    seeds: Annotated[int, Field(ge=1, le=MAX_JOBS)] | list[NonNegativeInt] = 1
+    seeds: (
+        Annotated[int, Field(ge=1, le=MAX_JOBS)] | list[Annotated[int, Field(ge=0, lt=2**63)]]
+    ) = 1
     catalogs: _Tables
     models: _Tables
     evidence: bool = False
@@ -89,6 +95,10 @@ def read_study(path: Path, folder: Path) -> tuple[list[Job], dict[str, Any]]:
                 raise PysirenError(f"'{name}' cannot name a file: use letters, digits, - and _.")
         with blame("[fit]"):
             settings = FitSettings.checked(study.fit).model_dump(exclude_none=True)
+            check_limits(**{name: settings[name] for name in LIMITS if name in settings})
+            check_names(settings.get("accept", ()))
+        with blame("[cluster]"):
+            cluster = cluster_settings(study.cluster)
         sources, models = {}, {}
         for name, table in study.catalogs.items():
             with blame(f"[catalogs.{name}]"):
@@ -96,6 +106,8 @@ def read_study(path: Path, folder: Path) -> tuple[list[Job], dict[str, Any]]:
         for name, table in study.models.items():
             with blame(f"[models.{name}]"):
                 model = model_from_table(name, table, here)
+                if not model.free:
+                    raise PysirenError("every parameter is fixed, so there is nothing to fit.")
                 models[_digest(model.to_json(), settings)] = model
 
     jobs = []
@@ -105,7 +117,7 @@ def read_study(path: Path, folder: Path) -> tuple[list[Job], dict[str, Any]]:
                 stem = f"{source.name}-{model.name}-{seed}-{_digest(source.digest, digest, seed)}"
                 file = folder / "fits" / f"{stem}.nc"
                 jobs.append(Job(source, model, seed, settings, study.evidence, file))
-    return jobs, study.cluster
+    return jobs, cluster
 
 
 def _sources(

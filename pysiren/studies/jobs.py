@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
+from pysiren.catalogs.checks import accepted_lines
 from pysiren.engine.processes import workspace
 from pysiren.errors import PysirenError
 from pysiren.files import atomic_output
@@ -77,5 +78,5 @@ def _rows(result: Fit, with_evidence: bool, cores: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["parameter", *QUANTILES, "truth", "rank"]).assign(
         status="converged" if result.converged else "NOT CONVERGED",
         seconds=round(result.tree.attrs["seconds"], 1),
-        message=" ".join(result.problems),
+        message=" ".join(result.problems + accepted_lines(result.catalog)),
     )

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from distributed import as_completed
 
-from pysiren.errors import PysirenError
+from pysiren.errors import PysirenError, printable
 from pysiren.files import PathLike, atomic_output
 from pysiren.studies.clusters import connected
 from pysiren.studies.design import Job, read_study
@@ -60,7 +60,7 @@ class Study:
             f"Fits: {', '.join(f'{n} {status}' for status, n in counts.items())}. "
             f"The table is in {self.path}.",
         ]
-        return "\n".join(filter(None, lines))
+        return printable("\n".join(filter(None, lines)))
 
     __repr__ = __str__
 
@@ -87,7 +87,7 @@ def study(
 
     pending = [job for job in jobs if not (job.rows_path.exists() and job.path.exists())]
     logger.info("%d of %d fits are finished already.", len(jobs) - len(pending), len(jobs))
-    cluster = {"address": scheduler} if scheduler else cluster
+    cluster = {"kind": "scheduler", "address": scheduler} if scheduler else cluster
     failures = _run(pending, cluster, cores, folder.resolve()) if pending else {}
 
     table = pd.concat([_rows(job, failures.get(job.path)) for job in jobs], ignore_index=True)

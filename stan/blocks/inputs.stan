@@ -59,12 +59,12 @@ data {
   real max_rate;
   real observing_time;
 
-  // Bright sirens: ln L against H0, which is the variable numbered siren_variable.
+  // Bright sirens: ln L against the host's distance. Their H0 is the variable siren_variable.
   int n_sirens;
   int siren_variable;
-  int n_siren_H0;
-  array[n_siren_H0] real siren_H0;
-  array[n_sirens, n_siren_H0] real siren_log_likelihood;
+  int n_siren_nodes;
+  array[n_sirens, n_siren_nodes] real siren_log_distance;
+  array[n_sirens, n_siren_nodes] real siren_log_likelihood;
   array[n_sirens] real siren_z;
 
   // What to write out, when Python evaluates the model instead of sampling it.

@@ -11,8 +11,8 @@ vector[N] weight_squared = square(weight);
 array[n_groups] real group_mean = group_sums(weight, sum_factor, group_start);
 array[n_groups] real group_square = group_sums(weight_squared, square_factor, group_start);
 
-real log_sirens = siren_log_term(variable[siren_variable], Xi0, n, siren_z, siren_H0,
-                                 siren_log_likelihood);
+real log_sirens = siren_log_term(variable[siren_variable], table_log_z, distance_table, siren_z,
+                                 siren_log_distance, siren_log_likelihood);
 
 if (reporting) {
   scalars[1] = violation;

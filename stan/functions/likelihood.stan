@@ -58,12 +58,19 @@ real log_uniform_rate_factor(real vt, int events, real max_rate) {
   return log(gamma_p(events + 1, max_rate * vt) + 1e-300) + log(events / (vt * max_rate));
 }
 
-/** The bright sirens' ln L, from their tables against the H0 that their distances would suggest. */
-real siren_log_term(real H0, real Xi0, real n, array[] real z, array[] real table_H0,
-                    array[,] real table) {
+/**
+ * The bright sirens' ln L, each at the distance that the model gives to its host's redshift.
+ *
+ * @param table_log_z, table_log_distance ln(H0 d_GW / c) against ln z
+ * @param log_distance, log_likelihood for each siren, a table of ln L against ln(d_GW / Mpc)
+ */
+real siren_log_term(real H0, array[] real table_log_z, array[] real table_log_distance,
+                    array[] real z, array[,] real log_distance, array[,] real log_likelihood) {
   real result = 0;
   for (s in 1:size(z)) {
-    result += interpolate_sorted(table_H0, table[s], {H0 / propagation(z[s], Xi0, n)})[1];
+    real at_host = log(hubble_distance(H0))
+                   + interpolate_sorted(table_log_z, table_log_distance, {log(z[s])})[1];
+    result += interpolate_sorted(log_distance[s], log_likelihood[s], {at_host})[1];
   }
   return result;
 }

@@ -42,7 +42,10 @@ def test_uniform_rate_factor(vt):
     assert call("log_uniform_rate_factor", vt, [0], i=[69]) == 0
 
 
-def test_siren_log_term_allows_for_modified_propagation():
-    h0 = np.linspace(10, 200, 2000)
-    found = call("siren_log_term", [80, 3, 5, 0.01], h0, stats.norm(70, 8).logpdf(h0))
-    assert found == pytest.approx(stats.norm(70, 8).logpdf(80 / (3 - 2 / 1.01**5)), abs=1e-4)
+def test_siren_log_term_reads_its_table_at_the_hosts_distance():
+    log_d = np.linspace(3, 8, 4000)
+    table = stats.norm(6, 0.2).logpdf(log_d)
+    # Here H0 d / c = 2 z^1.5.
+    found = call("siren_log_term", [80, 0.2, -3, 0, np.log(2) - 4.5, np.log(2)], log_d, table)
+    expected = stats.norm(6, 0.2).logpdf(np.log(299792.458 / 80 * 2 * 0.2**1.5))
+    assert found == pytest.approx(expected, abs=1e-4)

@@ -15,38 +15,14 @@ from scipy.special import log_expit, logsumexp, softmax
 from scipy.stats import qmc
 
 from pysiren.catalogs.catalog import Catalog
-from pysiren.readers.frames import PLANCK15_LAL
+from pysiren.catalogs.regions import Columns, inside, log_smooth_population, smooth_weights
 from pysiren.spins import Array
 
-_Columns = Mapping[str, Array]
 _PROBES = 2**15
 _FITTED_INJECTIONS = 20_000
-# A share beyond the first, or a shift of H0 beyond the second (in standard deviations), matters.
-_LARGE_SHARE, _LARGE_SHIFT = 0.05, 0.25
-
-
-def _extents(x: _Columns) -> dict[str, Array]:
-    z = PLANCK15_LAL.redshift(x["distance"])
-    return {
-        "m1_source_max": x["m1_det"] / (1 + z),
-        "m2_source_min": x["m2_det"] / (1 + z),
-        "m1_det_max": x["m1_det"],
-        "m2_det_min": x["m2_det"],
-        "mass_ratio_min": x["m2_det"] / x["m1_det"],
-        "redshift_max": z,
-    }
-
-
-def covered_region(x: _Columns, rows: NDArray[np.bool_]) -> dict[str, float]:
-    """The bounds of these rows, with the source frame that of Planck15_LAL."""
-    extents = _extents({name: values[rows] for name, values in x.items()})
-    return {k: float(v.max() if k.endswith("max") else v.min()) for k, v in extents.items()}
-
-
-def _inside(x: _Columns, region: Mapping[str, float]) -> NDArray[np.bool_]:
-    extents = _extents(x)
-    tests = [extents[k] <= v if k.endswith("max") else extents[k] >= v for k, v in region.items()]
-    return np.logical_and.reduce(tests)
+_LARGE_SHIFT = 0.25  # of H0, in standard deviations
+_LARGE_SHARE = 0.05  # the estimate is too rough to judge R0 more finely
+_SHOWN = ("m2_source_min", "m1_source_max", "mass_ratio_min", "redshift_max", "spin_max")
 
 
 def uncovered_share(catalog: Catalog, log_likelihood: Callable[[Catalog], ArrayLike]) -> Array:
@@ -58,40 +34,48 @@ def uncovered_share(catalog: Catalog, log_likelihood: Callable[[Catalog], ArrayL
     """
     if not catalog.coverage:
         return np.empty(0)
-    probes, inside = _probes(catalog)
+    probes, within = _probes(catalog)
     event = catalog.select_events(catalog.names[:1])
     covered, whole = (
         np.asarray(log_likelihood(replace(event, injections=table, n_generated=_PROBES)))
         for table in (
             xr.Dataset({name: ("injection", values[rows]) for name, values in probes.items()})
-            for rows in (inside, slice(None))
+            for rows in (within, slice(None))
         )
     )
     return np.maximum(-np.expm1(whole - covered), 0)
 
 
-def coverage_warning(catalog: Catalog, shares: Array, h0: ArrayLike | None = None) -> str | None:
-    """What to tell the user, given `uncovered_share` and H0 at posterior draws; None if nothing.
+def coverage_problem(catalog: Catalog, shares: Array, hubble: Mapping[str, Array]) -> str:
+    """What is wrong, given `uncovered_share` and each free H0 at posterior draws; or nothing.
 
-    Counting the missed part would multiply the likelihood by (1 − share)^N. That matters if it
-    would move H0, or if the share is large.
+    Counting the missed part would multiply the likelihood by (1 − share)^N, and R0 by 1 − share.
     """
     known = np.isfinite(shares)
     if not known.any():
-        return None
-    share, shift = float(np.median(shares[known])), 0.0
-    if h0 is not None and np.ptp(values := np.asarray(h0)[known]) > 0:
-        log_weights = len(catalog.names) * np.log1p(-np.minimum(shares[known], 0.999))
-        shift = float((softmax(log_weights) @ values - values.mean()) / values.std())
-    if share < _LARGE_SHARE and abs(shift) < _LARGE_SHIFT:
-        return None
-    region = catalog.coverage
-    effect = f" Counting it would move H0 by about {shift:+.1f} σ." if abs(shift) >= 0.05 else ""
+        return ""
+    weights = softmax(len(catalog.names) * np.log1p(-np.minimum(shares[known], 0.999)))
+    shifts = {
+        name: (weights @ x[known] - x[known].mean()) / x[known].std()
+        for name, x in hubble.items()
+        if np.ptp(x[known]) > 0
+    }
+    effects = [
+        f"move {name} by about {shift:+.1f} standard deviations"
+        for name, shift in shifts.items()
+        if abs(shift) >= _LARGE_SHIFT
+    ]
+    # R0 is known no better than by counting the events.
+    if (share := weights @ shares[known]) > max(_LARGE_SHARE, len(catalog.names) ** -0.5):
+        effects.append(f"lower R0 by about {share:.0%}")
+    if not effects:
+        return ""
+    region = ", ".join(f"{k} = {v:.3g}" for k, v in catalog.coverage.items() if k in _SHOWN)
     return (
-        f"About {share:.1%} of the detectable population lies outside the injections, which cover "
-        f"source-frame masses of {region['m2_source_min']:.3g} to {region['m1_source_max']:.3g} "
-        f"and redshifts up to {region['redshift_max']:.2g}.{effect} Use injections that reach "
-        "further, or narrow the priors on the mass range."
+        f"About {np.mean(shares[known]):.1%} of the detectable population lies outside the range "
+        f"of the injections ({region}). Counting it would {' and '.join(effects)}. Use injections "
+        "that reach further, or priors that keep the population within them. If you know better, "
+        "add --accept population-coverage."
     )
 
 
@@ -105,23 +89,23 @@ def _probes(catalog: Catalog) -> tuple[dict[str, Array], NDArray[np.bool_]]:
     m1, _, distance = np.exp(low + (high - low) * u[:, :3]).T
     q = 0.03 + 0.97 * u[:, 1]
     x = {"m1_det": m1, "m2_det": q * m1, "distance": distance}
+    if "a_1" in found or "chi_eff" in found:
+        x |= {"a_1": u[:, 3], "a_2": u[:, 4]}
+        x |= {"cos_tilt_1": 2 * u[:, 5] - 1, "cos_tilt_2": 2 * u[:, 6] - 1}
     # The probes are flat in ln m1, q and ln d, so their density is ∝ 1/(m1² d).
     log_draw = -np.log(m1**2 * distance)
-    found_rows = np.flatnonzero(_inside(found, catalog.coverage) & (found["distance"] > near))
+    found_rows = np.flatnonzero(inside(found, catalog.coverage) & (found["distance"] > near))
     found_rows = found_rows[:: 1 + found_rows.size // _FITTED_INJECTIONS]
-    covered = _inside(x, catalog.coverage)
+    covered = inside(x, catalog.coverage)
     shape = _fit_detection(
         {name: values[found_rows] for name, values in found.items()},
         {name: values[covered] for name, values in x.items()},
     )
     x["log_reference"] = log_draw - np.maximum(_log_detection(shape, x)[0], -200)
-    if "a_1" in found or "chi_eff" in found:
-        x |= {"a_1": u[:, 3], "a_2": u[:, 4]}
-        x |= {"cos_tilt_1": 2 * u[:, 5] - 1, "cos_tilt_2": 2 * u[:, 6] - 1}
     return x, covered
 
 
-def _log_detection(shape: Array, x: _Columns) -> tuple[Array, Array]:
+def _log_detection(shape: Array, x: Columns) -> tuple[Array, Array]:
     """ln p_det up to a constant, and its derivative by each element of `shape`.
 
     It is a step in ln d, at a reach that rises, then falls, with mass.
@@ -137,17 +121,9 @@ def _log_detection(shape: Array, x: _Columns) -> tuple[Array, Array]:
     return tail * step, np.vstack([steepness * slope * np.array(by_reach), slope * margin, step])
 
 
-def _fit_detection(found: _Columns, probes: _Columns) -> Array:
+def _fit_detection(found: Columns, probes: Columns) -> Array:
     """Maximise the likelihood of the found injections, reweighted to one smooth population."""
-
-    def log_population(x: _Columns) -> Array:
-        """Per unit ln m1, q and ln d; near enough to usual draws to keep the weights tame."""
-        return np.log(x["m2_det"] / x["m1_det"] ** 2 * x["distance"] ** 2)
-
-    log_weights = log_population(found) - np.log(found["m1_det"] ** 2 * found["distance"])
-    log_weights -= found["log_reference"]
-    weights = np.exp(log_weights - logsumexp(log_weights))
-    prior = log_population(probes)
+    weights, prior = smooth_weights(found), log_smooth_population(probes)
 
     def cost(shape: Array) -> tuple[float, Array]:
         probed, probed_slopes = _log_detection(shape, probes)
