@@ -1,13 +1,9 @@
 from . import figures as figures
 from .archives.datasets import data as data
+from .basics.errors import PysirenError as PysirenError
 from .catalogs.catalog import Catalog as Catalog
 from .catalogs.catalog import load_catalog as load_catalog
-from .catalogs.gwpopulation_input import from_gwpopulation as from_gwpopulation
-from .catalogs.preparation import prepare as prepare
-from .demonstration import demo as demo
-from .errors import PysirenError as PysirenError
 from .figures.gallery import plot as plot
-from .inference.fitting import fit as fit
 from .inference.points import density as density
 from .inference.points import loglike as loglike
 from .models.loading import list_models as list_models
@@ -15,6 +11,8 @@ from .models.loading import load_model as load_model
 from .models.model import Model as Model
 from .models.scaffold import new_model as new_model
 from .models.siren_files import bright_siren as bright_siren
+from .preparation.gwpopulation_input import from_gwpopulation as from_gwpopulation
+from .preparation.user_files import prepare as prepare
 from .reports.page import report as report
 from .results.evidences import Evidence as Evidence
 from .results.evidences import compare as compare
@@ -28,3 +26,5 @@ from .simulation.catalogs import simulate as simulate
 from .simulation.real_events import simulate_injections as simulate_injections
 from .simulation.real_events import with_simulated_injections as with_simulated_injections
 from .studies.running import study as study
+from .workflows.demonstration import demo as demo
+from .workflows.fitting import fit as fit

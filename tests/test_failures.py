@@ -17,11 +17,11 @@ from test_fit import fit
 
 import pysiren
 from pysiren import PysirenError
+from pysiren.basics.scratch import scratch_folder
 from pysiren.engine import processes
 from pysiren.engine.build import build
 from pysiren.inference import checkpoints
 from pysiren.inference.sampler import Sampler
-from pysiren.scratch import scratch_folder
 
 
 @pytest.fixture

@@ -9,14 +9,14 @@ from scipy import stats
 from scipy.special import softmax
 
 import pysiren
-from pysiren import spin_draws
 from pysiren.cli import main
-from pysiren.masses import chirp_mass
+from pysiren.physics import spin_draws
+from pysiren.physics.masses import chirp_mass
+from pysiren.physics.spins import isotropic_chi_eff_density
 from pysiren.simulation.injections import Survey
 from pysiren.simulation.measurement import log_sampling_prior, observe, posterior_samples
 from pysiren.simulation.rejection import rejection_sample
 from pysiren.simulation.sensitivities import networks
-from pysiren.spins import isotropic_chi_eff_density
 
 SIGNIFICANCE = 0.001
 SNR_THRESHOLD = 10

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import quad
 
-from pysiren.spins import effective_spin, isotropic_chi_eff_density
+from pysiren.physics.spins import effective_spin, isotropic_chi_eff_density
 
 
 @pytest.mark.parametrize(

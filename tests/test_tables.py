@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pysiren import PysirenError
-from pysiren.tables import MAX_LINE, numeric_column, read_table, read_toml
+from pysiren.basics.tables import MAX_LINE, numeric_column, read_table, read_toml
 
 EXPECTED = {"H0": [67.5, 1234.5], "f_1[3]": [-0.25, 0.001]}
 

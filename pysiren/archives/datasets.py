@@ -12,14 +12,14 @@ from pysiren.archives import listings
 from pysiren.archives.download import Remote
 from pysiren.archives.lite import lite_catalog
 from pysiren.archives.store import Job, Store
-from pysiren.catalogs.assembly import Candidate, assemble
+from pysiren.basics.errors import PysirenError, unknown
+from pysiren.basics.files import PathLike, cache_dir
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.checks import CHECKS, MIN_MASS, Names, check_names, checked
-from pysiren.catalogs.preparation import PerEvent, event_options, excluded
 from pysiren.catalogs.recipe_files import gwtc3_events, recipes, records
 from pysiren.catalogs.thresholds import Threshold
-from pysiren.errors import PysirenError, unknown
-from pysiren.files import PathLike, cache_dir
+from pysiren.preparation.assembly import Candidate, assemble
+from pysiren.preparation.user_files import PerEvent, event_options, excluded
 from pysiren.readers.events import read_event
 from pysiren.readers.injections import read_injections
 

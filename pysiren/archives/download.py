@@ -16,7 +16,7 @@ import requests
 from filelock import FileLock
 from tqdm import tqdm
 
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
 
 logger = logging.getLogger(__name__)
 

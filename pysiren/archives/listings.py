@@ -12,11 +12,11 @@ import pandas as pd
 
 from pysiren.archives.download import Remote, server
 from pysiren.archives.store import Store, member
-from pysiren.catalogs.assembly import mass_failure
+from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.checks import MIN_MASS
+from pysiren.catalogs.names import canonical, name_in
 from pysiren.catalogs.runs import event_run
-from pysiren.errors import PysirenError
-from pysiren.readers.names import canonical, name_in
+from pysiren.preparation.assembly import mass_failure
 
 File = Remote | Path
 _GWOSC_COLUMNS = {"far": "far", "network_matched_filter_snr": "snr", "mass_2_source": "m2"}

@@ -11,13 +11,13 @@ import xarray as xr
 
 from pysiren.archives.download import Remote, download, server
 from pysiren.archives.store import Store
+from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.catalog import Catalog
-from pysiren.catalogs.gwpopulation_input import catalog_columns
-from pysiren.catalogs.preparation import prepare
 from pysiren.catalogs.recipe_files import gwtc3_events
 from pysiren.catalogs.thresholds import Threshold
-from pysiren.errors import PysirenError
-from pysiren.readers.frames import PLANCK15, PLANCK15_LAL
+from pysiren.physics.frames import PLANCK15, PLANCK15_LAL
+from pysiren.preparation.gwpopulation_input import catalog_columns
+from pysiren.preparation.user_files import prepare
 
 
 def lite_catalog(

@@ -16,8 +16,8 @@ from tqdm import tqdm
 
 from pysiren import readers
 from pysiren.archives.download import Remote, download, fetch
-from pysiren.errors import PysirenError
-from pysiren.files import atomic_output
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import atomic_output
 from pysiren.readers.fields import load_json, parse_json, reading
 
 logger = logging.getLogger(__name__)

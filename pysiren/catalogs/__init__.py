@@ -1,1 +1,1 @@
-"""The catalog, and how one is put together from events and injections."""
+"""The catalog, its checks and its file."""

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from pysiren.basics.errors import PysirenError, listing, printable, unknown
+from pysiren.basics.files import PathLike
+from pysiren.basics.trees import open_tree, save_tree
 from pysiren.catalogs.columns import REQUIRED, SPINS, checked_columns, merge_copies
 from pysiren.catalogs.records import Record
-from pysiren.errors import PysirenError, listing, printable, unknown
-from pysiren.files import PathLike
-from pysiren.trees import open_tree, save_tree
 
 FORMAT_VERSION = 1
 _KIND = "pysiren catalog"

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from pysiren.basics.errors import PysirenError, listing, unknown
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.recipe_files import gwtc3_events
 from pysiren.catalogs.regions import shares_outside
 from pysiren.catalogs.runs import covers, event_run
 from pysiren.catalogs.thresholds import Threshold
-from pysiren.errors import PysirenError, listing, unknown
 
 Names = str | Sequence[str]
 Test = Callable[[Catalog, Sequence[str]], str]

@@ -7,8 +7,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from pysiren.errors import PysirenError
-from pysiren.spins import Array, effective_spin
+from pysiren.basics.errors import PysirenError
+from pysiren.physics.spins import Array, effective_spin
 
 REQUIRED = ("m1_det", "m2_det", "distance", "log_reference")
 COMPONENT_SPINS = ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2")

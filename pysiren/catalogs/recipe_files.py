@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from pysiren.tables import read_table, read_toml
+from pysiren.basics.tables import read_table, read_toml
 
 _FOLDER = Path(__file__).parent / "recipes"
 

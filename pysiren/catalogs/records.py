@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
 
 
 class Found(BaseModel):

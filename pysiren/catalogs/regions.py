@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pysiren.catalogs.catalog import Catalog
-from pysiren.readers.frames import PLANCK15_LAL
-from pysiren.spins import Array
+from pysiren.physics.frames import PLANCK15_LAL
+from pysiren.physics.spins import Array
 
 Columns = Mapping[str, Array]
 # A bound is known no better than the spread of this many of the injections nearest to it.

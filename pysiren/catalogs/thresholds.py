@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
 
 DEFAULT_FAR = 1.0
 # What the LVK counts as found among injections that went through no search.

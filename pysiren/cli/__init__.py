@@ -13,8 +13,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from pysiren.basics.errors import PysirenError, check_system, printable
 from pysiren.cli import catalogs, fits, simulations
-from pysiren.errors import PysirenError, check_system, printable
 
 
 class _Printable(logging.Formatter):

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import pysiren
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import check_output
 from pysiren.cli.common import Commands, add_accept, add_command, add_output
-from pysiren.errors import PysirenError
-from pysiren.files import check_output
 
 _ASSIGNMENT = re.compile(r"([^=(/]+)=(.+)")
 

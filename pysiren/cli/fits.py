@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import pysiren
+from pysiren.basics.errors import printable
 from pysiren.cli.common import (
     NOT_CONVERGED,
     Commands,
@@ -14,7 +15,6 @@ from pysiren.cli.common import (
     given,
 )
 from pysiren.cli.model_options import add_model, add_model_options, chosen_model
-from pysiren.errors import printable
 
 
 def register(commands: Commands) -> None:

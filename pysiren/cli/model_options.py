@@ -4,8 +4,8 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 import pysiren
+from pysiren.basics.errors import PysirenError
 from pysiren.cli.common import assignments
-from pysiren.errors import PysirenError
 
 if TYPE_CHECKING:
     from pysiren.models.model import Model

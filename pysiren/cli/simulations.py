@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 
 import pysiren
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import atomic_output, check_output
 from pysiren.cli.common import (
     NOT_CONVERGED,
     Commands,
@@ -14,8 +16,6 @@ from pysiren.cli.common import (
     assignments,
     given,
 )
-from pysiren.errors import PysirenError
-from pysiren.files import atomic_output, check_output
 
 _FOR_CATALOGS = ("events", "measurement", "samples", "truth")
 _FOR_INJECTIONS = ("for_events", "observing_time", "accept")

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import atomic_output, cache_dir
+from pysiren.basics.scratch import scratch_folder
 from pysiren.engine.processes import models_dir
 from pysiren.engine.toolchain import Toolchain, candidates, install
-from pysiren.errors import PysirenError
-from pysiren.files import atomic_output, cache_dir
 from pysiren.models.program import check_names
-from pysiren.scratch import scratch_folder
 
 logger = logging.getLogger(__name__)
 

@@ -7,16 +7,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import qmc
 
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.tables import numeric_column
 from pysiren.catalogs.columns import COMPONENT_SPINS, RULES, check_column
-from pysiren.cosmology import siren_distance, volume_time
 from pysiren.engine.evaluate import Evaluator
 from pysiren.engine.inputs import EXACT, FINEST, MASS_RANGE, SOFT, Resolution
 from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import Samples, make_samples
-from pysiren.errors import PysirenError
 from pysiren.models.model import Model
-from pysiren.spins import effective_spin
-from pysiren.tables import numeric_column
+from pysiren.physics.cosmology import siren_distance, volume_time
+from pysiren.physics.spins import effective_spin
 
 _MASS_OR_REDSHIFT = (lambda x: (x > 0) & (x < 1e4), "between 0 and 10,000")
 

@@ -12,11 +12,11 @@ from signal import SIGABRT, SIGFPE, SIGILL, SIGSEGV, strsignal
 
 import numpy as np
 
+from pysiren.basics.errors import MachineError, PysirenError
 from pysiren.engine.compiled import compile_model
 from pysiren.engine.inputs import Resolution, evaluation_data, write_data
 from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import Samples
-from pysiren.errors import MachineError, PysirenError
 from pysiren.models.model import Model
 
 # Enough rows to outweigh the tables, which are made again for each chunk, and few enough for the

@@ -9,13 +9,13 @@ import numpy as np
 import orjson
 
 from pysiren.catalogs.columns import COMPONENT_SPINS
-from pysiren.cosmology import SHAPE_PARAMETERS, distance_table
 from pysiren.engine.samples import Samples
 from pysiren.engine.warp import Warp
 from pysiren.models.guard import MIN_EVENT_NEFF, MIN_INJECTION_NEFF_PER_EVENT
 from pysiren.models.model import Model
 from pysiren.models.priors import Parameter, Prior
 from pysiren.models.sirens import TABLE_NODES
+from pysiren.physics.cosmology import SHAPE_PARAMETERS, distance_table
 
 MASS_RANGE = (0.8, 1000.0)
 

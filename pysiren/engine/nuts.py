@@ -10,10 +10,10 @@ import cmdstanpy
 import numpy as np
 import pandas as pd
 
+from pysiren.basics.scratch import claimed
 from pysiren.engine.evaluate import stan_failure
 from pysiren.engine.processes import Workspace
 from pysiren.engine.warp import Warp
-from pysiren.scratch import claimed
 
 # cmdstanpy makes a folder as it is imported, which it deletes only at an orderly exit.
 _until_exit = ExitStack()

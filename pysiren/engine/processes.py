@@ -15,9 +15,9 @@ from typing import TypeVar
 import psutil
 from threadpoolctl import threadpool_limits
 
-from pysiren.errors import MachineError, PysirenError
-from pysiren.files import cache_dir
-from pysiren.scratch import scratch_folder
+from pysiren.basics.errors import MachineError, PysirenError
+from pysiren.basics.files import cache_dir
+from pysiren.basics.scratch import scratch_folder
 
 T = TypeVar("T")
 _FULL_DISK = 100_000  # bytes left

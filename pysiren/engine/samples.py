@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pysiren.catalogs.catalog import Catalog
-from pysiren.spins import isotropic_chi_eff_density
+from pysiren.physics.spins import isotropic_chi_eff_density
 
 
 @dataclass(frozen=True, eq=False)

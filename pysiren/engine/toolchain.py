@@ -14,9 +14,9 @@ import cmdstanpy
 import numpy as np
 from filelock import FileLock
 
+from pysiren.basics.errors import PysirenError, check_system
+from pysiren.basics.files import cache_dir
 from pysiren.engine.processes import run_family
-from pysiren.errors import PysirenError, check_system
-from pysiren.files import cache_dir
 
 logger = logging.getLogger(__name__)
 

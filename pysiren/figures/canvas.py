@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
+from pysiren.physics.spins import Array
 from pysiren.results.fits import Fit
-from pysiren.spins import Array
 
 Where: TypeAlias = Axes | np.ndarray | Figure | None
 

@@ -7,11 +7,11 @@ import arviz_plots
 import numpy as np
 import xarray as xr
 
-from pysiren.errors import unknown
+from pysiren.basics.errors import unknown
+from pysiren.basics.files import PathLike
 from pysiren.figures import canvas
 from pysiren.figures.canvas import Where
 from pysiren.figures.labels import axis_label, symbol
-from pysiren.files import PathLike
 from pysiren.results.fits import Fit, as_fit
 
 _SHOWN = 4

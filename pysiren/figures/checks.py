@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from pysiren.basics.files import PathLike
 from pysiren.figures import canvas
 from pysiren.figures.canvas import Where
 from pysiren.figures.labels import axis_label, plain, symbol, unit
-from pysiren.files import PathLike
 from pysiren.results import influences
 from pysiren.results.fits import Fit, as_fit
 

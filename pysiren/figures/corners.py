@@ -10,12 +10,12 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter
 
-from pysiren.errors import PysirenError, unknown
+from pysiren.basics.errors import PysirenError, unknown
 from pysiren.figures import canvas
 from pysiren.figures.canvas import Where
 from pysiren.figures.labels import axis_label, fit_label
+from pysiren.physics.spins import Array
 from pysiren.results.fits import Fit, Fits, labelled
-from pysiren.spins import Array
 
 SHOWN = 5
 _BINS = 30

@@ -3,12 +3,12 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from pysiren.cosmology import SHAPE_PARAMETERS, expansion_rate, siren_distance
-from pysiren.errors import unknown
+from pysiren.basics.errors import unknown
+from pysiren.basics.files import PathLike
 from pysiren.figures import canvas
 from pysiren.figures.canvas import Where
 from pysiren.figures.labels import axis_label, fit_label, plain, symbol, unit
-from pysiren.files import PathLike
+from pysiren.physics.cosmology import SHAPE_PARAMETERS, expansion_rate, siren_distance
 from pysiren.results.fits import Fit, Fits, as_fit, labelled
 
 # Values and 68% errors: Planck 2018 (arXiv:1807.06209) and Riess et al. 2022 (arXiv:2112.04510).

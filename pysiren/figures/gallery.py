@@ -9,9 +9,9 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from pysiren import figures
+from pysiren.basics.errors import PysirenError, unknown
+from pysiren.basics.files import PathLike, atomic_output, check_output
 from pysiren.engine.processes import workspace
-from pysiren.errors import PysirenError, unknown
-from pysiren.files import PathLike, atomic_output, check_output
 from pysiren.results.fits import Fit, Fits, labelled
 
 FIGURES = {name.replace("_", "-"): getattr(figures, name) for name in figures.__all__}

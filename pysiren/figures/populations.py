@@ -8,8 +8,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter
 
+from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.columns import SPINS
-from pysiren.errors import PysirenError
 from pysiren.figures import canvas
 from pysiren.figures.canvas import Where
 from pysiren.figures.labels import axis_label, fit_label, symbol, unit

@@ -12,8 +12,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from pysiren.errors import MachineError
-from pysiren.files import cache_dir
+from pysiren.basics.errors import MachineError
+from pysiren.basics.files import cache_dir
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from scipy.stats import qmc
 
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.regions import Columns, inside, log_smooth_population, smooth_weights
-from pysiren.spins import Array
+from pysiren.physics.spins import Array
 
 _PROBES = 2**15
 _FITTED_INJECTIONS = 20_000

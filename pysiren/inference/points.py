@@ -7,17 +7,17 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 import pandas as pd
 
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import PathLike
+from pysiren.basics.tables import read_table
 from pysiren.catalogs.catalog import Catalog, as_catalog
 from pysiren.engine.densities import rate_density
 from pysiren.engine.inputs import FINEST
 from pysiren.engine.processes import workspace
-from pysiren.errors import PysirenError
-from pysiren.files import PathLike
 from pysiren.inference.likelihood import Likelihood
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
 from pysiren.models.options import ModelOptions
-from pysiren.tables import read_table
 
 Points: TypeAlias = pd.DataFrame | Mapping[str, Any] | PathLike
 

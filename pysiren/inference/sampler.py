@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from tqdm.auto import tqdm
 
+from pysiren.basics.errors import PysirenError
 from pysiren.engine.inputs import Resolution, sampling_data, write_data
 from pysiren.engine.nuts import Draws, Tuning, run_nuts
 from pysiren.engine.samples import Samples
 from pysiren.engine.warp import Warp
-from pysiren.errors import PysirenError
 from pysiren.inference.adaptation import Knowledge, from_starts, learn, retuned, widened
 from pysiren.inference.compress import Compressor
 from pysiren.inference.diagnostics import MAX_DIVERGENT

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
 from pysiren.inference.likelihood import Exact, Likelihood
 
 # Batches of prior draws, each tried only if those before found too few starts. Wider ones reach

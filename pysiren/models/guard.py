@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pysiren.errors import PysirenError, unknown
+from pysiren.basics.errors import PysirenError, unknown
 
 KINDS = ("smooth", "cut", "effective-samples")
 # The rule in the code of Li et al. (arXiv:2406.11607).

@@ -10,15 +10,15 @@ from typing import Any, Unpack
 
 from pydantic import Field
 
-from pysiren.errors import PysirenError, blame, unknown
-from pysiren.files import PathLike
+from pysiren.basics.errors import PysirenError, blame, unknown
+from pysiren.basics.files import PathLike
+from pysiren.basics.settings import Settings
+from pysiren.basics.tables import read_toml
 from pysiren.models.model import Model
 from pysiren.models.options import ModelOptions, with_options
 from pysiren.models.priors import Parameter, Prior, finite_number
 from pysiren.models.program import STAN_DIR, Program, read_sources
 from pysiren.models.siren_files import bright_siren
-from pysiren.settings import Settings
-from pysiren.tables import read_toml
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter
 from scipy.special import ndtr
 
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
 from pysiren.models.guard import Guard
 from pysiren.models.priors import Parameter
 from pysiren.models.program import Program

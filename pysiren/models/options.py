@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypedDict, Unpack
 
-from pysiren.errors import PysirenError, unknown
+from pysiren.basics.errors import PysirenError, unknown
 from pysiren.models.guard import Guard
 from pysiren.models.model import Model
 from pysiren.models.priors import Parameter, Prior, finite_number

@@ -7,7 +7,7 @@ from typing import Any
 
 from scipy import stats
 
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
 
 _FAMILIES = {"uniform": "uniform", "loguniform": "log-uniform", "normal": "normal"}
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.columns import COMPONENT_SPINS
-from pysiren.errors import PysirenError
 
 STAN_DIR = (Path(__file__).parents[1] / "stan").resolve()
 INCLUDE = re.compile(r'^([ \t]*)#include[ \t]+["<]?([^\s">]+)[">]?.*\n?', re.MULTILINE)

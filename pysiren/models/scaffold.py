@@ -8,8 +8,8 @@ from dataclasses import MISSING, fields
 from itertools import groupby
 from pathlib import Path
 
-from pysiren.errors import PysirenError
-from pysiren.files import PathLike, atomic_output, check_output
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import PathLike, atomic_output, check_output
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
 from pysiren.models.priors import Parameter

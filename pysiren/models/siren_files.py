@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pysiren.archives.download import Remote, download, server
-from pysiren.errors import PysirenError
-from pysiren.files import PathLike, cache_dir
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import PathLike, cache_dir
+from pysiren.basics.tables import read_table
 from pysiren.models.sirens import BrightSiren
 from pysiren.readers.fields import by_alias, file_kind, read_fields, reading
 from pysiren.readers.priors import stated_distance_prior
@@ -15,7 +16,6 @@ from pysiren.readers.releases import settled_distance_prior
 from pysiren.readers.sample_columns import SAMPLE_ALIASES
 from pysiren.readers.sample_files import read_analysis
 from pysiren.readers.weights import weight_columns, weighted_samples
-from pysiren.tables import read_table
 
 # Abbott et al. 2017 (arXiv:1710.05835): the recession of the host's group less its peculiar motion.
 GW170817_VELOCITY = (3017.0, 166.0)

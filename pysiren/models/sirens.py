@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
 
-from pysiren.cosmology import siren_distance
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
 from pysiren.models.priors import Parameter
+from pysiren.physics.cosmology import siren_distance
 
 SPEED_OF_LIGHT = 299792.458  # km/s
 # A siren's sources are taken to be spread evenly in d³, which fails by about z, and here by 20%.

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.special import ndtr
 
-from pysiren.masses import MASS_VARIABLES
+from pysiren.physics.masses import MASS_VARIABLES
+from pysiren.physics.spins import Array
 from pysiren.readers.fields import Fields
 from pysiren.readers.priors import Priors
 from pysiren.readers.recorded import Recorded
-from pysiren.spins import Array
 
 _STRIP, _STRIPS = 0.3, 100  # density is counted in strips this many standard deviations wide
 _NEGLIGIBLE = 0.03  # as at a spin of 0.99, which trims every event alike

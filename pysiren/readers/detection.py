@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.columns import check_column
 from pysiren.catalogs.thresholds import DEFAULT_FAR, SEMIANALYTIC_SNR, Threshold
-from pysiren.errors import PysirenError
+from pysiren.physics.spins import Array
 from pysiren.readers.injection_files import Campaign
-from pysiren.spins import Array
 
 
 def found_rows(campaign: Campaign, asked: Threshold) -> tuple[NDArray[np.bool_], Threshold, str]:

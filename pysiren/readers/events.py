@@ -10,12 +10,12 @@ import numpy as np
 import xarray as xr
 from scipy.special import logsumexp
 
+from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.columns import check_values
-from pysiren.errors import PysirenError
+from pysiren.physics.frames import PLANCK15_LAL, FixedCosmology
 from pysiren.readers import priors
 from pysiren.readers.bounds import cut_off
 from pysiren.readers.fields import Fields
-from pysiren.readers.frames import PLANCK15_LAL, FixedCosmology
 from pysiren.readers.priors import Prior, Priors
 from pysiren.readers.releases import related_labels, related_priors, settled_distance_prior
 from pysiren.readers.sample_columns import (

@@ -12,11 +12,11 @@ import jiter
 import numpy as np
 import pandas as pd
 
+from pysiren.basics.errors import PysirenError, blame
+from pysiren.basics.files import check_expansion, open_bytes
+from pysiren.basics.tables import numeric_column
 from pysiren.catalogs.columns import POSITIVE, check_column
-from pysiren.errors import PysirenError, blame
-from pysiren.files import check_expansion, open_bytes
-from pysiren.spins import Array
-from pysiren.tables import numeric_column
+from pysiren.physics.spins import Array
 
 MAX_JSON_BYTES = 2**30
 TEXT_COLUMNS = ("name", "run")

@@ -9,8 +9,9 @@ import h5py
 import numpy as np
 import pandas as pd
 
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.tables import read_table
 from pysiren.catalogs.runs import PERIODS, periods_at, runs_named
-from pysiren.errors import PysirenError
 from pysiren.readers.fields import (
     TEXT_COLUMNS,
     Fields,
@@ -25,7 +26,6 @@ from pysiren.readers.pickles import read_icarogw
 from pysiren.readers.sample_columns import CARTESIAN, SPIN_ALIASES, spin_columns
 from pysiren.readers.significance import FAR, far_per_year, may_be_threshold, threshold_doubts
 from pysiren.readers.weights import may_be_weight, weight_columns, weight_doubts, with_log_weight
-from pysiren.tables import read_table
 
 _YEAR = 365.25 * 86400
 _DRAWN = "lnpdraw_mass1_source_mass2_source_redshift_"

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.columns import COMPONENT_SPINS, check_values
 from pysiren.catalogs.regions import covered_region, detections
 from pysiren.catalogs.thresholds import Threshold
-from pysiren.errors import PysirenError
+from pysiren.physics.frames import PLANCK15, PLANCK15_LAL, FixedCosmology
+from pysiren.physics.spins import Array, isotropic_chi_eff_density
 from pysiren.readers.detection import found_rows
 from pysiren.readers.fields import Fields, check_positive
-from pysiren.readers.frames import PLANCK15, PLANCK15_LAL, FixedCosmology
 from pysiren.readers.injection_files import read_campaign
 from pysiren.readers.sample_columns import check_units, spin_components
-from pysiren.spins import Array, isotropic_chi_eff_density
 
 
 def read_injections(

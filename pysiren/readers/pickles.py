@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
 
 
 class _Inert:

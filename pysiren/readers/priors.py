@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pysiren.errors import PysirenError, unknown
-from pysiren.masses import MASS_VARIABLES, chirp_mass
+from pysiren.basics.errors import PysirenError, unknown
+from pysiren.physics.frames import PLANCK15, PLANCK15_LAL, FixedCosmology
+from pysiren.physics.masses import MASS_VARIABLES, chirp_mass
+from pysiren.physics.spins import Array
+from pysiren.readers.cosmologies import fixed_cosmology
 from pysiren.readers.fields import Fields
-from pysiren.readers.frames import PLANCK15, PLANCK15_LAL, FixedCosmology, fixed_cosmology
 from pysiren.readers.recorded import Recorded, parse
-from pysiren.spins import Array
 
 Priors = Mapping[str, Recorded]  # by parameter, without constraints
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
 
 _MAX_LENGTH = 20_000
 _CALL = re.compile(r"(?:\w+\.)*(\w+)\((.*)\)", re.DOTALL)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.columns import COMPONENT_SPINS
-from pysiren.errors import PysirenError
-from pysiren.masses import MASS_VARIABLES
+from pysiren.physics.frames import FixedCosmology
+from pysiren.physics.masses import MASS_VARIABLES
+from pysiren.physics.spins import effective_spin
 from pysiren.readers.fields import Fields, by_alias, check_positive, normalised, require
-from pysiren.readers.frames import FixedCosmology
 from pysiren.readers.weights import may_be_weight, weight_columns
-from pysiren.spins import effective_spin
 
 CARTESIAN = tuple(f"spin_{i}{axis}" for i in "12" for axis in "xyz")
 SPIN_ALIASES = {

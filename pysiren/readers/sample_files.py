@@ -9,7 +9,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.tables import read_table
 from pysiren.readers import recorded
 from pysiren.readers.fields import (
     Fields,
@@ -25,7 +26,6 @@ from pysiren.readers.fields import (
 from pysiren.readers.priors import Priors
 from pysiren.readers.sample_columns import choose_samples, frame_doubts, is_sample_column
 from pysiren.readers.weights import weight_doubts, weighted_samples
-from pysiren.tables import read_table
 
 # Without --label, the first of these that a file holds.
 DEFAULT_LABELS = (

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
 
 # A false-alarm rate or its inverse, alone or with the name of a search before or after it.
 FAR = re.compile(r"(?!ln|log|.*_log)(?:(i?far)(?:_(.+))?|(.+)_(i?far))")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.columns import check_column
-from pysiren.errors import PysirenError
 from pysiren.readers.fields import Fields
 
 _WEIGHT = re.compile(

@@ -13,10 +13,10 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import PathLike, atomic_output, check_output
 from pysiren.engine.processes import usable_cores, workspace
-from pysiren.errors import PysirenError
 from pysiren.figures.gallery import caption, draw
-from pysiren.files import PathLike, atomic_output, check_output
 from pysiren.results.fits import Fit, Fits, labelled
 from pysiren.results.influences import influence
 from pysiren.results.summaries import concerns, interval, rounded

@@ -11,16 +11,16 @@ import pandas as pd
 import xarray as xr
 from scipy.stats import qmc
 
-from pysiren import spin_draws
+from pysiren.basics.errors import PysirenError, unknown
 from pysiren.catalogs.columns import COMPONENT_SPINS, SPINS
-from pysiren.cosmology import volume_time
 from pysiren.engine.densities import source_samples
 from pysiren.engine.evaluate import Evaluator
 from pysiren.engine.inputs import EXACT
 from pysiren.engine.processes import workspace
-from pysiren.errors import PysirenError, unknown
 from pysiren.models.model import Model
-from pysiren.spins import Array, effective_spin, isotropic_chi_eff_density
+from pysiren.physics import spin_draws
+from pysiren.physics.cosmology import volume_time
+from pysiren.physics.spins import Array, effective_spin, isotropic_chi_eff_density
 
 MASSES = (2.0, 300.0)
 NODES = {

@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import stats
 from scipy.special import logsumexp
 
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import PathLike
 from pysiren.engine.densities import meets_constraints
 from pysiren.engine.processes import workspace
-from pysiren.errors import PysirenError
-from pysiren.files import PathLike
 from pysiren.inference.likelihood import Likelihood
 from pysiren.results.bridge import Proposal, bridge
 from pysiren.results.fits import Fit, as_fit

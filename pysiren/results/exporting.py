@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from popsummary.popresult import PopulationResult
 
-from pysiren.errors import PysirenError
-from pysiren.files import PathLike, atomic_output
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import PathLike, atomic_output
 from pysiren.results.fits import Fit, as_fit
 
 logger = logging.getLogger(__name__)

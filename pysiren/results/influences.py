@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
+from pysiren.basics.errors import unknown
+from pysiren.basics.files import PathLike
 from pysiren.engine.processes import workspace
 from pysiren.engine.samples import samples_drawn
-from pysiren.errors import unknown
-from pysiren.files import PathLike
 from pysiren.inference.correct import correct
 from pysiren.inference.likelihood import Likelihood
 from pysiren.results.fits import Fit, as_fit

@@ -11,7 +11,7 @@ from pysiren.engine.inputs import EXACT
 from pysiren.engine.processes import workspace
 from pysiren.engine.samples import catalog_samples, even_rows
 from pysiren.models.model import Model
-from pysiren.spins import Array
+from pysiren.physics.spins import Array
 
 # Each weight leaves Stan as text, so a large catalog is thinned to about this many rows.
 _EVENT_ROWS, _MIN_PER_EVENT, _INJECTION_ROWS = 70_000, 200, 20_000

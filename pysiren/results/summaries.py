@@ -3,20 +3,17 @@
 import json
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 from scipy import stats
 
+from pysiren.basics.errors import PysirenError, printable
 from pysiren.catalogs.checks import accepted_lines
-from pysiren.cosmology import SHAPE_PARAMETERS, expansion_rate
-from pysiren.errors import PysirenError, printable
 from pysiren.inference.diagnostics import khat_text
-
-if TYPE_CHECKING:
-    from pysiren.results.fits import Fit
+from pysiren.physics.cosmology import SHAPE_PARAMETERS, expansion_rate
+from pysiren.results.posteriors import Posterior
 
 # The smooth guard has fallen to 0.95 here; the others are a quarter of the way from cutting.
 TOUCHED = 0.75
@@ -55,7 +52,7 @@ class Summary:
     __repr__ = __str__
 
 
-def summarise(fit: "Fit", probability: float, hdi: bool) -> Summary:
+def summarise(fit: Posterior, probability: float, hdi: bool) -> Summary:
     if not 0.01 <= probability <= 0.99:
         raise PysirenError(
             f"An interval holds from 0.01 to 0.99 of the posterior, not {probability}."
@@ -88,7 +85,7 @@ def summarise(fit: "Fit", probability: float, hdi: bool) -> Summary:
     )
 
 
-def concerns(fit: "Fit") -> list[str]:
+def concerns(fit: Posterior) -> list[str]:
     """What to bear in mind even if the fit has converged."""
     found = accepted_lines(fit.catalog) + json.loads(fit.tree.attrs["notes"])
     if caveat := fit.catalog.record.caveat:
@@ -101,11 +98,11 @@ def concerns(fit: "Fit") -> list[str]:
     return found
 
 
-def _touched(fit: "Fit") -> float:
+def _touched(fit: Posterior) -> float:
     return float(np.mean(fit.statistic("guard_load") > TOUCHED))
 
 
-def quantities(fit: "Fit") -> tuple[dict[str, np.ndarray], dict[str, float]]:
+def quantities(fit: Posterior) -> tuple[dict[str, np.ndarray], dict[str, float]]:
     """The draws of everything that is reported, and the true values of a simulated catalog."""
     draws, truths = {name: fit.draws(name).ravel() for name in fit.names}, fit.truths
     if any(name in fit.model.free for name in SHAPE_PARAMETERS):
@@ -133,7 +130,7 @@ def _quantiles(probability: float) -> np.ndarray:
     return 0.5 + np.array([-0.5, 0, 0.5]) * probability
 
 
-def _heading(fit: "Fit", probability: float, hdi: bool) -> list[str]:
+def _heading(fit: Posterior, probability: float, hdi: bool) -> list[str]:
     model, attrs = fit.model, fit.tree.attrs
     sirens = "".join(f" + {siren.name}" for siren in model.bright_sirens)
     state = "Converged." if fit.converged else "NOT CONVERGED: do not quote these numbers."
@@ -146,7 +143,7 @@ def _heading(fit: "Fit", probability: float, hdi: bool) -> list[str]:
     ]
 
 
-def _hubble_row(fit: "Fit", name: str, probability: float) -> dict[str, float]:
+def _hubble_row(fit: Posterior, name: str, probability: float) -> dict[str, float]:
     draws, prior = fit.draws(name).ravel(), fit.model.parameters[name].distribution
     quantiles = _quantiles(probability)
     values = np.quantile(draws, quantiles)
@@ -171,7 +168,7 @@ def _tension(difference: np.ndarray, probability: float) -> dict[str, float]:
     return interval(difference, probability) | {"p": p, "sigma": stats.norm.isf(p / 2)}
 
 
-def _trust(fit: "Fit") -> pd.Series:
+def _trust(fit: Posterior) -> pd.Series:
     judged, final = fit.tree["diagnostics"], fit.tree["sample_stats"]
     variance = np.quantile(final["variance"], [0.5, 0.95])
     return pd.Series(

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.columns import REQUIRED, SPINS
 from pysiren.engine.densities import meets_constraints
 from pysiren.engine.processes import Workspace, workspace
-from pysiren.errors import PysirenError
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
 from pysiren.models.priors import finite_number

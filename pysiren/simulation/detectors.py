@@ -17,7 +17,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.ndimage import map_coordinates
 from scipy.stats import qmc
 
-from pysiren.spins import Array
+from pysiren.physics.spins import Array
 
 TABLE = Path(__file__).with_name("detectors.npz")
 FREQUENCY_EDGES = np.geomspace(2, 4096, 601)

@@ -15,13 +15,13 @@ import pandas as pd
 from scipy.linalg import cho_solve, solve_triangular
 from scipy.special import logsumexp, softmax
 
-from pysiren.errors import PysirenError
-from pysiren.masses import chirp_mass
+from pysiren.basics.errors import PysirenError
+from pysiren.physics.masses import chirp_mass
+from pysiren.physics.spins import Array, effective_spin
 from pysiren.simulation.detectors import FREQUENCY, Network, antenna, orientations
 from pysiren.simulation.measurement import with_distances
 from pysiren.simulation.rejection import rejection_sample
 from pysiren.simulation.waveforms import polarizations
-from pysiren.spins import Array, effective_spin
 
 # The parameters are ln Mc, ln q, the six spin components, inclination, latitude, longitude,
 # polarization, phase and time. These steps find the size of each derivative.

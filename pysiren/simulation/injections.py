@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from pysiren import spin_draws
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
+from pysiren.physics import spin_draws
 from pysiren.simulation.detectors import Network
 
 M1_DET_RANGE = (1.0, 3000.0)

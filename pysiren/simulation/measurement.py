@@ -14,11 +14,11 @@ import pandas as pd
 from scipy.integrate import cumulative_trapezoid
 from scipy.special import ndtr, ndtri, softmax
 
-from pysiren import spin_draws
-from pysiren.masses import chirp_mass
+from pysiren.physics import spin_draws
+from pysiren.physics.masses import chirp_mass
+from pysiren.physics.spins import Array
 from pysiren.simulation.detectors import Network
 from pysiren.simulation.rejection import rejection_sample
-from pysiren.spins import Array
 
 # From a row of `found_binaries` and its network to so many samples, with a catalog's columns.
 Measurement = Callable[[pd.Series, Network, int, np.random.Generator], pd.DataFrame]

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from pysiren.errors import PysirenError, blame, unknown
+from pysiren.basics.errors import PysirenError, blame, unknown
+from pysiren.basics.settings import Settings
+from pysiren.basics.tables import read_toml
 from pysiren.models.loading import ModelLike, locate_model
-from pysiren.settings import Settings
-from pysiren.tables import read_toml
 
 MAX_EVENTS = 5000
 MAX_SAMPLES = 20_000

@@ -10,9 +10,9 @@ from pysiren.engine.inputs import EXACT, SOFT, Resolution
 from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import make_samples
 from pysiren.models.model import Model
+from pysiren.physics.spins import Array
 from pysiren.simulation.injections import Survey
 from pysiren.simulation.rejection import rejection_sample
-from pysiren.spins import Array
 
 _BATCH = 50_000
 _LARGE_BATCH = 500_000

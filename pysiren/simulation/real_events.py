@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import PathLike
 from pysiren.catalogs.catalog import Catalog, as_catalog
 from pysiren.catalogs.checks import Names, checked
 from pysiren.catalogs.columns import COMPONENT_SPINS, REQUIRED
 from pysiren.catalogs.regions import detections
 from pysiren.catalogs.runs import runs_named
 from pysiren.catalogs.thresholds import SEMIANALYTIC_SNR, Threshold
-from pysiren.errors import PysirenError
-from pysiren.files import PathLike
 from pysiren.simulation.catalogs import as_dataset
 from pysiren.simulation.injections import Survey
 from pysiren.simulation.plans import Plan

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from pysiren.errors import PysirenError
-from pysiren.spins import Array
+from pysiren.basics.errors import PysirenError
+from pysiren.physics.spins import Array
 
 MAX_BATCHES = 200
 

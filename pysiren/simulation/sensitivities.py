@@ -5,12 +5,12 @@ from functools import cache
 
 import numpy as np
 
-from pysiren.errors import PysirenError, blame, unknown
-from pysiren.files import PathLike
+from pysiren.basics.errors import PysirenError, blame, unknown
+from pysiren.basics.files import PathLike
+from pysiren.basics.tables import numeric_column, read_table
 from pysiren.models.priors import finite_number
+from pysiren.physics.spins import Array
 from pysiren.simulation.detectors import Network, binned_noise, equal_mass_snr, table
-from pysiren.spins import Array
-from pysiren.tables import numeric_column, read_table
 
 Sensitivity = str | Mapping[str, PathLike]
 

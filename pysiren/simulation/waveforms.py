@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from numpy.typing import NDArray
 
-from pysiren.errors import PysirenError
-from pysiren.spins import Array
+from pysiren.basics.errors import PysirenError
+from pysiren.physics.spins import Array
 
 try:
     import lal

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, PositiveInt, field_validator
 
-from pysiren.errors import PysirenError, unknown
-from pysiren.settings import Settings
+from pysiren.basics.errors import PysirenError, unknown
+from pysiren.basics.settings import Settings
 
 _Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.,:+@-]*$")]
 _Size = PositiveInt | Annotated[str, Field(pattern=r"^[0-9.]+ ?[A-Za-z]*$")]

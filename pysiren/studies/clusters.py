@@ -10,8 +10,8 @@ from typing import Any
 import dask
 from distributed import Client, LocalCluster
 
+from pysiren.basics.errors import PysirenError
 from pysiren.engine.processes import usable_cores
-from pysiren.errors import PysirenError
 
 logger = logging.getLogger(__name__)
 

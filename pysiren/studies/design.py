@@ -9,17 +9,17 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from pysiren.basics.errors import PysirenError, blame
+from pysiren.basics.settings import Settings
+from pysiren.basics.tables import read_toml
 from pysiren.catalogs.checks import check_names
-from pysiren.errors import PysirenError, blame
-from pysiren.inference.fitting import LIMITS, check_limits
 from pysiren.models.loading import model_from_table
 from pysiren.models.model import Model
-from pysiren.settings import Settings
 from pysiren.simulation.catalogs import pinned_model
 from pysiren.simulation.plans import Plan, plan_from_table
 from pysiren.simulation.sensitivities import networks
 from pysiren.studies.cluster_settings import cluster_settings
-from pysiren.tables import read_toml
+from pysiren.workflows.fitting import LIMITS, check_limits
 
 MAX_JOBS = 100_000
 _Tables = Annotated[dict[str, dict[str, Any]], Field(min_length=1)]

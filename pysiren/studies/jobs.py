@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import atomic_output
 from pysiren.catalogs.checks import accepted_lines
 from pysiren.engine.processes import workspace
-from pysiren.errors import PysirenError
-from pysiren.files import atomic_output
-from pysiren.inference.fitting import fit
 from pysiren.inference.likelihood import Likelihood
 from pysiren.results.evidences import evidence
 from pysiren.results.fits import Fit, load_fit
 from pysiren.results.summaries import quantities
 from pysiren.simulation.catalogs import simulate
 from pysiren.studies.design import Job
+from pysiren.workflows.fitting import fit
 
 QUANTILES = {"q05": 0.05, "q16": 0.1585, "median": 0.5, "q84": 0.8415, "q95": 0.95}
 

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 from distributed import as_completed
 
-from pysiren.errors import PysirenError, printable
-from pysiren.files import PathLike, atomic_output
+from pysiren.basics.errors import PysirenError, printable
+from pysiren.basics.files import PathLike, atomic_output
 from pysiren.studies.clusters import connected
 from pysiren.studies.design import Job, read_study
 from pysiren.studies.jobs import QUANTILES, run_job

@@ -4,8 +4,8 @@ from astropy.cosmology import FlatLambdaCDM, Flatw0waCDM
 from scipy.differentiate import derivative
 from stan_harness import call
 
-from pysiren.cosmology import distance_table, expansion_rate, siren_distance
 from pysiren.engine.inputs import EXACT
+from pysiren.physics.cosmology import distance_table, expansion_rate, siren_distance
 
 Z = np.geomspace(1e-3, 12, 30)
 # Om, w0, wa, Xi0, n: the standard one, and the corners of the priors.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pysiren.spins import Array
+from pysiren.physics.spins import Array
 
 
 def chirp_mass(m1: ArrayLike, m2: ArrayLike) -> Array:

@@ -12,8 +12,8 @@ import h5py
 import numpy as np
 import xarray as xr
 
-from pysiren.errors import PysirenError, blame
-from pysiren.files import PathLike, atomic_output, check_expansion
+from pysiren.basics.errors import PysirenError, blame
+from pysiren.basics.files import PathLike, atomic_output, check_expansion
 
 _LAYOUT = ("v110", "v110")  # the first with checksums on a file's own structure
 # HDF5 keeps an attribute of 4 kB or more where it has no checksum, so a long one gets its own.

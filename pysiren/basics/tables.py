@@ -18,9 +18,9 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from pysiren.errors import PysirenError
-from pysiren.files import PathLike, open_bytes
-from pysiren.numerals import as_numbers, is_number
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import PathLike, open_bytes
+from pysiren.basics.numerals import as_numbers, is_number
 
 MAX_LINE = 1_000_000  # characters, for a line of a table and for a whole TOML file
 _HEAD = 500  # the header is looked for among at most this many lines that are not blank

@@ -9,13 +9,13 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from pysiren.basics.errors import PysirenError, listing, unknown
+from pysiren.basics.tables import numeric_column, read_table
+from pysiren.catalogs.names import canonical, matching
 from pysiren.catalogs.recipe_files import gwtc3_events, gwtc3_marginal_events, recipes
 from pysiren.catalogs.thresholds import DEFAULT_FAR, Threshold
-from pysiren.errors import PysirenError, listing, unknown
 from pysiren.readers.fields import by_alias, normalised, reading
-from pysiren.readers.names import canonical, matching
 from pysiren.readers.significance import threshold_doubts
-from pysiren.tables import numeric_column, read_table
 
 EventList: TypeAlias = str | PathLike[str] | pd.DataFrame | Sequence[str]
 _ALIASES = {

@@ -6,7 +6,7 @@ and magnitudes of density ∝ 1/a on [|s|, 1] given s.
 
 import numpy as np
 
-from pysiren.spins import Array, effective_spin
+from pysiren.physics.spins import Array, effective_spin
 
 
 def _range_of_second(chi_eff: Array, q: Array) -> tuple[Array, Array]:

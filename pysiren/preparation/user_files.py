@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pysiren.catalogs.assembly import Candidate, assemble
+from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.checks import MIN_MASS, Names, check_names, checked
-from pysiren.catalogs.selection import EventList, make_selection, one_event, select
+from pysiren.catalogs.names import canonical, matching, name_in
 from pysiren.catalogs.thresholds import Threshold
-from pysiren.errors import PysirenError
+from pysiren.preparation.assembly import Candidate, assemble
+from pysiren.preparation.selection import EventList, make_selection, one_event, select
+from pysiren.readers.cosmologies import fixed_cosmology
 from pysiren.readers.events import EventOptions, Stated, read_event
 from pysiren.readers.fields import reading
-from pysiren.readers.frames import fixed_cosmology
 from pysiren.readers.injections import read_injections
-from pysiren.readers.names import canonical, matching, name_in
 from pysiren.readers.priors import Prior, stated_distance_prior, stated_mass_prior
 
 logger = logging.getLogger(__name__)

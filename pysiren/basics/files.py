@@ -9,8 +9,8 @@ from typing import IO
 
 import platformdirs
 
-from pysiren.errors import MachineError, PysirenError
-from pysiren.scratch import scratch_folder
+from pysiren.basics.errors import MachineError, PysirenError
+from pysiren.basics.scratch import scratch_folder
 
 PathLike = str | os.PathLike[str]
 # Numbers compress by a factor of 2 to 10. A file that expands far more was made to fill memory.

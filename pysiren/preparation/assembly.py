@@ -12,9 +12,9 @@ import numpy as np
 import xarray as xr
 from tqdm import tqdm
 
+from pysiren.basics.errors import PysirenError, listing
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.columns import REQUIRED, SPINS
-from pysiren.errors import PysirenError, listing
 from pysiren.readers.events import DESCRIPTIONS
 from pysiren.readers.fields import reading
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from pysiren.errors import PysirenError
+from pysiren.basics.errors import PysirenError
 
 _MISSING = {"", "na", "n/a", "#n/a", "none", "null"}
 _SPACES = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "’": "'"})

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from pysiren.errors import PysirenError, unknown
+from pysiren.basics.errors import PysirenError, unknown
 
 
 class Settings(BaseModel):

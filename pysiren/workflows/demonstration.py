@@ -3,13 +3,13 @@
 import logging
 from pathlib import Path
 
+from pysiren.basics.files import PathLike, check_output
 from pysiren.figures.gallery import plot
-from pysiren.files import PathLike, check_output
-from pysiren.inference.fitting import fit
 from pysiren.reports.page import report
 from pysiren.results.fits import Fit
 from pysiren.simulation.catalogs import simulate
 from pysiren.simulation.plans import make_plan
+from pysiren.workflows.fitting import fit
 
 logger = logging.getLogger(__name__)
 

@@ -11,12 +11,13 @@ from typing import Unpack
 import numpy as np
 import xarray as xr
 
+from pysiren.basics.errors import PysirenError
+from pysiren.basics.files import PathLike, check_output
 from pysiren.catalogs.catalog import Catalog, as_catalog
 from pysiren.catalogs.checks import Names, checked
+from pysiren.catalogs.names import matching, name_in
 from pysiren.engine.compiled import compile_model, slow_lines
 from pysiren.engine.processes import workspace
-from pysiren.errors import PysirenError
-from pysiren.files import PathLike, check_output
 from pysiren.inference.checkpoints import checkpoint
 from pysiren.inference.checks import coverage_problems, normalisation_notes
 from pysiren.inference.diagnostics import MIN_ESS
@@ -26,7 +27,6 @@ from pysiren.inference.sampler import Progress, Sampler
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
 from pysiren.models.options import ModelOptions
-from pysiren.readers.names import matching, name_in
 from pysiren.results.fits import FORMAT_VERSION, KIND, Fit
 
 logger = logging.getLogger(__name__)

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from pysiren.basics.errors import PysirenError, unknown
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.columns import COMPONENT_SPINS
-from pysiren.catalogs.preparation import prepare
-from pysiren.errors import PysirenError, unknown
+from pysiren.physics.frames import FixedCosmology
+from pysiren.physics.spins import isotropic_chi_eff_density
+from pysiren.preparation.user_files import prepare
+from pysiren.readers.cosmologies import fixed_cosmology
 from pysiren.readers.fields import Fields, check_positive, read_fields, reading, require
-from pysiren.readers.frames import FixedCosmology, fixed_cosmology
 from pysiren.readers.weights import weight_columns
-from pysiren.spins import isotropic_chi_eff_density
 
 _SPINS = {"components": COMPONENT_SPINS, "chi_eff": ("chi_eff",), "none": ()}
 _SOURCE = ("mass_1", "mass_ratio", "redshift")

@@ -1,0 +1,1 @@
+"""Errors, files, tables and settings: what every layer needs."""

@@ -1,0 +1,1 @@
+"""Cosmology, masses and spins, apart from any population."""

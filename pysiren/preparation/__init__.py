@@ -1,0 +1,1 @@
+"""From events and injections that have been read to a catalog."""
