@@ -1,6 +1,7 @@
-PYTHON ?= python3
+# h5py and orjson have no build for Python 3.15 yet, so the one in .python-version comes first.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version 2>/dev/null)),python3)
 BIN = .venv/bin
-RECENT = -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+RECENT = -c 'import sys; sys.exit(sys.version_info < (3, 14))'
 
 ifeq ($(OS),Windows_NT)
 $(error On Windows, pysiren needs WSL. Run `wsl --install`, and run make inside it)
@@ -29,11 +30,11 @@ benchmark: .venv/installed-benchmark
 	$(BIN)/python benchmarks/speed.py $(CATALOG)
 
 # A .venv that works is kept. One that is too old or half made is replaced.
-.venv/made:
+.venv/made: Makefile
 	@if ! { $(BIN)/python $(RECENT) && $(BIN)/python -m pip --version; } >/dev/null 2>&1; then \
 	  $(PYTHON) $(RECENT) || { \
-	    echo "pysiren needs Python 3.11 or newer, which $(PYTHON) is not." \
-	      "Name another, as in: make PYTHON=python3.12" >&2; exit 1; }; \
+	    echo "pysiren needs Python 3.14 or newer, which $(PYTHON) is not." \
+	      "Name another, as in: make PYTHON=python3.14" >&2; exit 1; }; \
 	  $(PYTHON) -m venv --clear .venv || { rm -rf .venv; exit 1; }; \
 	fi
 	@touch $@

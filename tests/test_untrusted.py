@@ -213,5 +213,5 @@ def test_make_refuses_an_old_python_and_leaves_nothing(tmp_path):
     (old := tmp_path / "python3").write_text("#!/bin/sh\nexit 1\n")
     old.chmod(0o755)
     done = subprocess.run(["make", f"PYTHON={old}"], cwd=tmp_path, capture_output=True, text=True)
-    assert "Python 3.11 or newer" in done.stderr
+    assert "Python 3.14 or newer" in done.stderr
     assert not (tmp_path / ".venv").exists()

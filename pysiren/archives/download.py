@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import urlsplit
 
 import requests
@@ -31,7 +30,6 @@ _SERVERS = {
     "GWOSC": "https://gwosc.org",
     "GITHUB": "https://raw.githubusercontent.com",
 }
-_T = TypeVar("_T")
 _reached: set[str] = set()  # the hosts that have answered this process
 
 
@@ -144,12 +142,12 @@ def _asked_wait(response: requests.Response) -> float | None:
             return parsedate_to_datetime(after).timestamp() - time.time()
         if response.status_code == 429:
             return float(response.headers["X-RateLimit-Reset"]) - time.time()
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         pass
     return 60.0 if response.status_code == 429 else None
 
 
-def _retried(url: str, attempt: Callable[[], _T], progress: Callable[[], int] = int) -> _T:
+def _retried[T](url: str, attempt: Callable[[], T], progress: Callable[[], int] = int) -> T:
     """Try again after pauses that double, and that start afresh whenever new bytes arrive."""
     paused, pause, furthest = 0.0, 1, progress()
     while True:

@@ -80,7 +80,7 @@ def numeric_column(table: pd.DataFrame, name: str) -> np.ndarray:
     """A column as floats, or an error that shows its first cell that is not a number."""
     try:
         return table[name].to_numpy(dtype=float)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         cells = [str(cell) for cell in table[name]]
         row = next((row for row, cell in enumerate(cells) if cell and not is_number(cell)), 0)
         raise PysirenError(
@@ -234,7 +234,7 @@ def _plain_numbers(
             rows = np.loadtxt(
                 file, layout, None, delimiter, skiprows=header.line, quotechar='"', ndmin=1
             )
-    except (ValueError, UserWarning):
+    except ValueError, UserWarning:
         return None
     return pd.DataFrame({name: rows[str(i)] for i, name in wanted}, copy=False)
 

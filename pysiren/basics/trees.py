@@ -35,7 +35,7 @@ def save_tree(tree: xr.DataTree, path: PathLike, overwrite: bool) -> None:
         scratch.write_bytes(content.getbuffer())
 
 
-def _write(file: h5netcdf.File, node: xr.DataTree) -> dict[str, xr.Variable]:
+def _write(file: h5netcdf.File, node: xr.DataTree) -> dict[str, Any]:
     """Write a group but for its scalars, which are returned. Only fixed-length text is checked."""
     group = file if node.is_root else file.create_group(node.path)
     table = node.to_dataset(inherit=False).drop_encoding()
@@ -54,7 +54,7 @@ def _write(file: h5netcdf.File, node: xr.DataTree) -> dict[str, xr.Variable]:
     return {name: each for name, each in variables.items() if not each.ndim}
 
 
-def _write_scalars(group: h5py.Group, scalars: Mapping[str, xr.Variable]) -> None:
+def _write_scalars(group: h5py.Group, scalars: Mapping[str, Any]) -> None:
     """A scalar has a checksum only if it lies in its header, which takes h5py's lower level."""
     compact, space = h5py.h5p.create(h5py.h5p.DATASET_CREATE), h5py.h5s.create(h5py.h5s.SCALAR)
     compact.set_layout(h5py.h5d.COMPACT)

@@ -101,7 +101,7 @@ class Catalog:
         return digest.hexdigest()
 
     @cached_property
-    def distinct(self) -> "Catalog":
+    def distinct(self) -> Catalog:
         """The same likelihood, with the copies of a row merged into one of their summed weight.
 
         Copies tell nothing new, so they must not count towards the effective number of samples.
@@ -118,7 +118,7 @@ class Catalog:
             injections=injections,
         )
 
-    def select_events(self, names: Iterable[str]) -> "Catalog":
+    def select_events(self, names: Iterable[str]) -> Catalog:
         """The named events, in that order, with the same injections.
 
         The injections keep their threshold, so a fit refuses a choice made by loudness.
@@ -193,7 +193,7 @@ class Catalog:
         return xr.DataTree.from_dict({"/": xr.Dataset(attrs=header), **groups})
 
     @classmethod
-    def from_tree(cls, tree: xr.DataTree) -> "Catalog":
+    def from_tree(cls, tree: xr.DataTree) -> Catalog:
         """The inverse of `to_tree`."""
         header = tree.attrs
         if str(header.get("kind")) != _KIND:

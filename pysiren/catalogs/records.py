@@ -31,7 +31,7 @@ class Record(BaseModel):
     caveat: str = ""
 
     @classmethod
-    def within(cls, provenance: Mapping[str, Any]) -> "Record":
+    def within(cls, provenance: Mapping[str, Any]) -> Record:
         try:
             return cls.model_validate(dict(provenance))
         except ValidationError as error:

@@ -32,7 +32,7 @@ class Threshold:
         return " and ".join(cuts + ([f"SNR ≥ {self.snr:g}"] if self.snr else []))
 
     @classmethod
-    def parse(cls, words: str) -> "Threshold":
+    def parse(cls, words: str) -> Threshold:
         """From a catalog's `threshold`. What it has in brackets is about some injections only."""
         cuts = (
             re.search(rf"{start} (\d[\d.]*(?:e[-+]\d+)?)", words.partition("(")[0])
@@ -40,7 +40,7 @@ class Threshold:
         )
         return cls(*(cut and float(cut[1].rstrip(".")) for cut in cuts))
 
-    def tightened(self, by: "Threshold", name: str) -> "Threshold":
+    def tightened(self, by: Threshold, name: str) -> Threshold:
         """The threshold of the list `name`, with the user's cuts, which cannot add events to it."""
         if (by.far or 0) > (self.far or np.inf) or (by.snr or np.inf) < (self.snr or 0):
             raise PysirenError(f"{name} has only the events with {self}, not all those with {by}.")

@@ -93,7 +93,7 @@ def _export(args: argparse.Namespace) -> None:
     pysiren.export(args.fit, args.output, args.overwrite)
 
 
-def _save(catalog: "pysiren.Catalog", args: argparse.Namespace) -> None:
+def _save(catalog: pysiren.Catalog, args: argparse.Namespace) -> None:
     catalog.save(args.output, args.overwrite)
     print(f"{catalog.describe()}\nWrote {args.output}.")
 

@@ -3,11 +3,11 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from pysiren.basics.errors import PysirenError
 
-Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+type Commands = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 NOT_CONVERGED = 3  # the exit status
 

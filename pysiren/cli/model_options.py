@@ -34,7 +34,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--siren-h0", metavar="NAME", help="the H0 that the siren constrains, if there are several")
 
 
-def chosen_model(args: argparse.Namespace) -> "Model":
+def chosen_model(args: argparse.Namespace) -> Model:
     """The model that the command line describes."""
     given = vars(args)
     plain = ("split_h0", "own_h0", "evolving_peak", "free", "guard", "max_variance", "siren_h0")

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from signal import SIGABRT, SIGFPE, SIGILL, SIGSEGV, strsignal
 
@@ -54,7 +55,7 @@ class Evaluator:
         self._groups = int(samples.group[-1]) + 1
         self._weights = weights
         edges = np.linspace(0, len(samples), -(-len(samples) // CHUNK_ROWS) + 1).astype(int)
-        self._chunks = [samples.take(rows) for rows in map(slice, edges[:-1], edges[1:])]
+        self._chunks = [samples.take(slice(*ends)) for ends in pairwise(edges)]
         self._files = [
             write_data(space.new_path(".json"), evaluation_data(model, chunk, resolution, weights))
             for chunk in self._chunks

@@ -29,7 +29,7 @@ class Resolution:
     distance: float
     redshift: float
 
-    def sharpened(self, factor: float) -> "Resolution":
+    def sharpened(self, factor: float) -> Resolution:
         """The grids gain less than the edges: even at 8, an edge rises over two or three cells."""
         spacings = (value / factor**0.5 for value in (self.mass, self.distance, self.redshift))
         return Resolution(self.softness / factor, *spacings)

@@ -42,7 +42,7 @@ class Tuning:
     acceptance: float = 0.8
     max_depth: int = 8
 
-    def after(self, draws: "Draws") -> "Tuning":
+    def after(self, draws: Draws) -> Tuning:
         """To go on from where `draws` ended."""
         return replace(self, starts=draws.coordinates[:, -1], step_size=draws.step_size)
 
@@ -65,7 +65,7 @@ class Draws:
     def divergent(self) -> float:
         return float(self.statistics["diverging"].mean())
 
-    def thinned(self, stride: int) -> "Draws":
+    def thinned(self, stride: int) -> Draws:
         """Every `stride`-th draw, ending with the last."""
         kept = np.s_[:, (self.log_target.shape[1] - 1) % stride :: stride]
         return Draws(
@@ -76,7 +76,7 @@ class Draws:
             self.gradients,
         )
 
-    def followed_by(self, later: "Draws") -> "Draws":
+    def followed_by(self, later: Draws) -> Draws:
         return Draws(
             np.hstack([self.coordinates, later.coordinates]),
             np.hstack([self.scores, later.scores]),

@@ -10,7 +10,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
 from threadpoolctl import threadpool_limits
@@ -19,7 +18,6 @@ from pysiren.basics.errors import MachineError, PysirenError
 from pysiren.basics.files import cache_dir
 from pysiren.basics.scratch import scratch_folder
 
-T = TypeVar("T")
 _FULL_DISK = 100_000  # bytes left
 _enclosing_cores: ContextVar[int | None] = ContextVar("cores", default=None)
 
@@ -35,7 +33,7 @@ class Workspace:
     def new_path(self, suffix: str = "") -> Path:
         return self.folder / f"{next(self._numbers)}{suffix}"
 
-    def run(
+    def run[T](
         self, tasks: Sequence[Callable[[], T]], tick: Callable[[], object] = lambda: None
     ) -> list[T]:
         """The results of `tasks`, calling `tick` while they run. A failure stops them all."""

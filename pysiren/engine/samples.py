@@ -32,7 +32,7 @@ class Samples:
         """The first row of each group that has rows, and then the number of rows."""
         return np.concatenate([[0], np.flatnonzero(np.diff(self.group)) + 1, [len(self)]])
 
-    def take(self, rows: np.ndarray | slice) -> "Samples":
+    def take(self, rows: np.ndarray | slice) -> Samples:
         return Samples(
             {name: column[rows] for name, column in self.columns.items()},
             self.group[rows],

@@ -84,7 +84,7 @@ def candidates() -> list[Toolchain]:
     pinned = Toolchain(prefix / "bin" / "cmdstan", PINNED_VERSION, prefix)
     try:
         path, version = Path(cmdstanpy.cmdstan_path()), cmdstanpy.cmdstan_version()
-    except (ValueError, RuntimeError):
+    except ValueError, RuntimeError:
         return [pinned]
     if version is None or version < OLDEST_VERSION:
         return [pinned]

@@ -28,12 +28,12 @@ class Warp:
     shear: np.ndarray  # (coordinate, pivot). No pivot is sheared, so 1 - shear undoes 1 + shear
 
     @classmethod
-    def identity(cls, dimensions: int) -> "Warp":
+    def identity(cls, dimensions: int) -> Warp:
         slopes = np.ones((dimensions, len(KNOTS) + 1))
         return cls(np.zeros(dimensions), slopes, np.zeros((dimensions, dimensions)))
 
     @classmethod
-    def fitted(cls, coordinates: np.ndarray, scores: np.ndarray, pivots: Sequence[int]) -> "Warp":
+    def fitted(cls, coordinates: np.ndarray, scores: np.ndarray, pivots: Sequence[int]) -> Warp:
         """One under which these draws have roughly standard normal positions."""
         shear = _shear(coordinates, scores, np.array(pivots, dtype=int))
         upright = coordinates - coordinates @ shear.T

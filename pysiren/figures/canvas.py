@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -14,7 +14,7 @@ from pysiren.basics.errors import PysirenError
 from pysiren.physics.spins import Array
 from pysiren.results.fits import Fit
 
-Where: TypeAlias = Axes | np.ndarray | Figure | None
+type Where = Axes | np.ndarray | Figure | None
 
 # Okabe & Ito's palette, which people with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -76,7 +76,8 @@ def legend(ax: Axes, above: bool = False, **options: Any) -> None:
         wide = max(len(each.get_label()) for each in named) > 25
         place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2 if wide else 3}
         options = place | options
-    ax.legend(handles=named, **{"frameon": False, "fontsize": "small"} | options)
+    style: dict[str, Any] = {"frameon": False, "fontsize": "small", **options}
+    ax.legend(handles=named, **style)
 
 
 def warn_unconverged(ax: Axes, fits: Iterable[Fit]) -> None:

@@ -50,7 +50,7 @@ class Checkpoint:
         """Keep the progress only if the block is stopped from outside: else it would fail again."""
         try:
             yield
-        except (MachineError, OSError, MemoryError):
+        except MachineError, OSError, MemoryError:
             raise
         except Exception:
             if self.path:

@@ -121,7 +121,9 @@ class Compressor:
         weights = self.likelihood.evaluator(subset, weights=True)(region.values).weights
         shares = weights / region.sums[:, subset.group]
         for_sums, for_squares = multiplicity.copy(), multiplicity.copy()
-        for group, kept in enumerate(map(slice, subset.starts[:-1], subset.starts[1:])):
+        for group, kept in enumerate(
+            map(slice, subset.starts[:-1], subset.starts[1:], strict=True)
+        ):
             if recipe.matched and counts[group] < sizes[group]:
                 squares = weights[:, kept] ** 2 / region.squares[:, [group]]
                 for_sums[kept] = rake(shares[:, kept], multiplicity[kept], ridges[group])

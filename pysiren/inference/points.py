@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
 from pysiren.models.options import ModelOptions
 
-Points: TypeAlias = pd.DataFrame | Mapping[str, Any] | PathLike
+type Points = pd.DataFrame | Mapping[str, Any] | PathLike
 
 
 def loglike(

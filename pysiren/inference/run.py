@@ -24,7 +24,7 @@ class Run:
     @classmethod
     def judged(
         cls, model: Model, draws: Draws, exact: Exact, min_ess: int, rng: np.random.Generator
-    ) -> "Run":
+    ) -> Run:
         log_target = exact.log_target.reshape(draws.log_target.T.shape).T
         correction = correct(log_target - draws.log_target)
         picks = correction.resample(rng)
@@ -39,7 +39,7 @@ class Run:
     @property
     def raw(self) -> Exact:
         """At the sampler's own draws, chain after chain."""
-        return self._at(np.indices(self.picks.shape)[1])
+        return self._at(np.broadcast_to(np.arange(self.length), self.picks.shape))
 
     @property
     def final(self) -> Exact:

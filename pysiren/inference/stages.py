@@ -82,7 +82,7 @@ def is_easy(pilot: int, error: float, draws: Draws) -> bool:
     refused = max(1 - draws.statistics["acceptance_rate"].mean(), 0.05)
     step_size = draws.step_size * np.sqrt(0.2 / refused)
     smooth = step_size >= EASY_STEP_SIZE and draws.divergent < MAX_DIVERGENT
-    return pilot > 0 and pilot * error < EASY_ERROR and smooth
+    return bool(pilot > 0 and pilot * error < EASY_ERROR and smooth)
 
 
 def main_stage(pilot_error: float, events: int) -> Stage:

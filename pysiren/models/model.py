@@ -95,5 +95,5 @@ class Model:
         return json.dumps(asdict(self))
 
     @classmethod
-    def from_json(cls, text: str) -> "Model":
+    def from_json(cls, text: str) -> Model:
         return TypeAdapter(cls).validate_python(json.loads(text))

@@ -24,7 +24,7 @@ class Prior:
         return f"{self.family}({self.a:.12g}, {self.b:.12g})"
 
     @classmethod
-    def parse(cls, name: str, text: str) -> "Prior":
+    def parse(cls, name: str, text: str) -> Prior:
         """Read the prior of the parameter `name`."""
         match = re.fullmatch(r"\s*([A-Za-z_ -]+)\(([^,]+),([^,]+)\)\s*", str(text))
         family = _FAMILIES.get(re.sub("[-_ ]", "", match[1].lower())) if match else None

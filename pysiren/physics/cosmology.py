@@ -7,8 +7,9 @@ import numpy as np
 from astropy.cosmology import FlatLambdaCDM, Flatw0waCDM
 from scipy.interpolate import CubicSpline
 
+from pysiren.physics.spins import Numbers
+
 SHAPE_PARAMETERS = ("Om", "w0", "wa")
-Numbers = float | np.ndarray
 
 
 def universe(H0: float, Om: float, w0: float = -1, wa: float = 0) -> FlatLambdaCDM | Flatw0waCDM:

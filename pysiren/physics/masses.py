@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from pysiren.physics.spins import Array
+from pysiren.physics.spins import Array, Numbers
 
 
-def chirp_mass(m1: ArrayLike, m2: ArrayLike) -> Array:
+def chirp_mass(m1: Numbers, m2: Numbers) -> Array:
     return np.multiply(m1, m2) ** 0.6 / np.add(m1, m2) ** 0.2
 
 

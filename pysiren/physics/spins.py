@@ -1,22 +1,23 @@
 """The effective spin, and its density for isotropic spins."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.special import spence, xlogy
 
 Array = NDArray[np.float64]
+type Numbers = float | Array
 
 # Shorter integration ranges than this go by quadrature, because the closed form cancels there.
 _TAIL = 0.25
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(7)
 
 
-def effective_spin(spin_1z: ArrayLike, spin_2z: ArrayLike, q: ArrayLike) -> Array:
+def effective_spin(spin_1z: Numbers, spin_2z: Numbers, q: Numbers) -> Array:
     """χ_eff = (s1z + q s2z)/(1 + q), from the spins along the orbital axis."""
     return (np.asarray(spin_1z) + np.multiply(q, spin_2z)) / np.add(1.0, q)
 
 
-def isotropic_chi_eff_density(chi_eff: ArrayLike, q: ArrayLike, a_max: float = 1.0) -> Array:
+def isotropic_chi_eff_density(chi_eff: Numbers, q: Numbers, a_max: float = 1.0) -> Array:
     """The density of χ_eff at mass ratio 0 < q ≤ 1, for isotropic spins uniform on [0, a_max].
 
     For a_max = 1 each aligned component has density −ln|s|/2, so with x = (1+q)|χ|

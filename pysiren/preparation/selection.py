@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from pysiren.catalogs.thresholds import DEFAULT_FAR, Threshold
 from pysiren.readers.fields import by_alias, normalised, reading
 from pysiren.readers.significance import threshold_doubts
 
-EventList: TypeAlias = str | PathLike[str] | pd.DataFrame | Sequence[str]
+type EventList = str | PathLike[str] | pd.DataFrame | Sequence[str]
 _ALIASES = {
     "name": ("event", "commonname", "event_name"),
     "far": (),

@@ -56,7 +56,7 @@ def read_icarogw(path: Path) -> dict[str, Any]:
         if type(stored).__name__ != "injections_at_detector":
             raise PysirenError("the pickle does not hold icarogw's injections_at_detector.")
         return {name: _value(value) for name, value in stored.state.items()}
-    except (PysirenError, OSError):
+    except PysirenError, OSError:
         raise
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise PysirenError(f"the pickle is truncated or damaged ({error!r}).") from None

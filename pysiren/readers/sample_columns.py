@@ -171,7 +171,7 @@ def spin_components(x: Fields) -> Fields:
     for i in "12":
         if f"spin_{i}x" in x:
             require(x, *CARTESIAN)
-            a = np.sqrt(sum(x[f"spin_{i}{axis}"] ** 2 for axis in "xyz"))
+            a = np.sqrt(np.sum([x[f"spin_{i}{axis}"] ** 2 for axis in "xyz"], axis=0))
             cosine = np.divide(x[f"spin_{i}z"], a, out=np.ones_like(a), where=a != 0)
         elif f"a_{i}" in x:
             a = x[f"a_{i}"]

@@ -11,13 +11,12 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.integrate import cumulative_trapezoid
 from scipy.interpolate import make_interp_spline
 from scipy.ndimage import map_coordinates
 from scipy.stats import qmc
 
-from pysiren.physics.spins import Array
+from pysiren.physics.spins import Array, Numbers
 
 TABLE = Path(__file__).with_name("detectors.npz")
 FREQUENCY_EDGES = np.geomspace(2, 4096, 601)
@@ -75,7 +74,7 @@ def equal_mass_snr(noise: Array, mass: float) -> float:
 
 
 def antenna(
-    site: str, latitude: ArrayLike, longitude: ArrayLike, polarization: ArrayLike
+    site: str, latitude: Numbers, longitude: Numbers, polarization: Numbers
 ) -> tuple[Array, Array, Array]:
     """F₊, F× (Anderson et al. 2001, gr-qc/0008066) and the delay in seconds from Earth's centre."""
     number = list(table()["sites"]).index(site)
@@ -97,7 +96,7 @@ class Network:
     noise: Mapping[str, Array]
     years: float | None = None
 
-    def optimal_snr(self, m1_det: ArrayLike, m2_det: ArrayLike, chi_eff: ArrayLike) -> Array:
+    def optimal_snr(self, m1_det: Numbers, m2_det: Numbers, chi_eff: Numbers) -> Array:
         """The network SNR at 1 Mpc and projection 1."""
         total, q = np.add(m1_det, m2_det), np.divide(m2_det, m1_det)
         places = np.broadcast_arrays(np.log(total), np.log(q), chi_eff)

@@ -74,7 +74,7 @@ class Survey:
         found = 0
         while found < count:
             run = np.repeat(np.arange(len(chances)), rng.multinomial(_CHUNK, chances))
-            trials = {
+            trials: dict[str, np.ndarray] = {
                 "network": rng.permutation(run) if len(chances) > 1 else run,
                 "orientation": rng.integers(projections.shape[1], size=_CHUNK),
                 "fraction": np.sqrt(1 - rng.random(_CHUNK)),
