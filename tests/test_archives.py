@@ -76,6 +76,7 @@ def archive(monkeypatch, tmp_path):
         monkeypatch.setenv("PYSIREN_CACHE", str(tmp_path))
         clock = SimpleNamespace(sleep=server.waits.append, time=lambda: 1e9)
         monkeypatch.setattr(download, "time", clock)
+        monkeypatch.setattr(download, "_reached", set())
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -153,7 +154,7 @@ def served(archive, faults):
         (["cut, no length"], 1),
         (["cut", "no range"], 1.5),
         (["corrupt"], 2),
-        ([(403, {})] * 20 + ["cut"] + [(502, {})] * 20 + ["cut"] + [(504, {})] * 20, 1),
+        ([(403, {})] * 3 + ["cut"] + [(403, {})] * 20 + ["cut"] + [(504, {})] * 20, 1),
     ],
 )
 def test_a_download_survives(archive, tmp_path, faults, copies_sent):

@@ -115,6 +115,12 @@ def test_events_and_injections_of_other_runs(names, runs, cause):
     assert_needs("observing-runs", cause, names, timed(*runs))
 
 
+def test_injections_that_run_on_through_a_pause_need_no_events_there():
+    x = s.plain_table()
+    times = np.linspace(GPS["O3a"][0], GPS["O3b"][1], len(x))
+    assert len(prepare(O3_EVENTS, x.assign(gps_time=times)).record.found.runs) == 3
+
+
 def test_runs_are_told_by_times_labels_searches_and_file_names(tmp_path):
     assert prepare(O3_EVENTS, timed("O3a", "O3b")).record.found.runs.keys() == {"O3a", "O3b"}
     pickled = s.write_icarogw(tmp_path / "O1_O2_BBH.inj")
@@ -234,6 +240,11 @@ def test_masses_of_no_stated_frame(names):
     table = SAMPLES[list(names)].rename(columns=names)
     catalog = assert_needs("mass-frame", "either frame", {"a": table}, cosmology="Planck15_LAL")
     np.testing.assert_allclose(catalog.samples["m1_det"], SAMPLES["mass_1"])
+
+
+def test_masses_that_are_the_same_in_both_frames():
+    table = SAMPLES.assign(mass_1_source=SAMPLES["mass_1"])
+    assert_needs("mass-frame", "wrong frame", {"a": table})
 
 
 def test_masses_that_say_they_are_detector_frame_come_first():

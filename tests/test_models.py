@@ -166,3 +166,12 @@ def test_the_guards():
     counts = Guard("effective-samples")
     assert allowed(counts, 50, [21, np.inf], 9)
     assert not allowed(counts, 0, [19, np.inf], 9) and not allowed(counts, 0, [21, np.inf], 7)
+
+
+@pytest.mark.parametrize("name", ["alpha", "mu_g"])
+def test_a_normal_prior_reaches_far_from_its_mean(name):
+    model = load_model("peak", priors={name: "normal(40, 1)"})
+    coordinates = np.zeros((2, len(model.free)))
+    coordinates[:, model.free.index(name)] = -20, 20
+    values = model.values_at(coordinates)[:, list(model.parameters).index(name)]
+    np.testing.assert_allclose(values, [20, 60])

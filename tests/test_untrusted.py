@@ -201,6 +201,17 @@ def test_a_value_of_any_type_is_read_or_refused(tmp_path_factory, key, value):
         assert "typed.toml" in str(error)
 
 
+@pytest.mark.parametrize(
+    "line", ["seeds = true", "catalogs.a.events = true", "models.peak.fix.H0 = true"]
+)
+def test_true_is_no_number(tmp_path, line):
+    (path := tmp_path / "a.toml").write_text(
+        f"catalogs.a.preset = 'demo'\nmodels.peak.model = 'peak'\n{line}"
+    )
+    with pytest.raises(PysirenError, match="should be a number"):
+        read_study(path, tmp_path)
+
+
 def test_windows_is_told_about_wsl(monkeypatch, capsys):
     monkeypatch.setattr(sys, "platform", "win32")
     assert main(["models"]) == 1

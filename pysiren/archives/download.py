@@ -20,7 +20,7 @@ from pysiren.basics.errors import PysirenError
 logger = logging.getLogger(__name__)
 
 # How many seconds to go on pausing, with no new bytes, before giving up. Zenodo's quota is hourly,
-# and its blocks and outages can last as long. A server that has never been reached gets little.
+# and its blocks and outages can last as long. A server that has never let us in gets little.
 PATIENCE, PATIENCE_UNREACHED = 2 * 3600, 15
 _LONGEST_PAUSE = 300
 _TIMEOUT = 60
@@ -123,7 +123,8 @@ def _get(url: str, headers: dict[str, str]) -> requests.Response:
     about = "gravitational-wave cosmology" + (f"; {contact}" if contact else "")
     headers = headers | {"User-Agent": f"pysiren/{version('pysiren-gw')} ({about})"}
     response = requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT)
-    _reached.add(urlsplit(url).netloc)
+    if response.status_code != 403:  # from the very start, that is no passing block
+        _reached.add(urlsplit(url).netloc)
     if response.ok:
         return response
     response.close()

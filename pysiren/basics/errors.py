@@ -48,7 +48,7 @@ def printable(text: object) -> str:
 
 
 def check_system() -> None:
-    if sys.platform == "win32":
+    if sys.platform in ("win32", "cygwin", "msys"):
         raise PysirenError(
             "On Windows, pysiren needs WSL. Run `wsl --install`, and install pysiren inside it."
         )

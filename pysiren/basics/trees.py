@@ -82,9 +82,10 @@ def open_tree(path: PathLike, kind: str) -> Iterator[xr.DataTree]:
     if not Path(path).is_file():
         raise PysirenError(f"There is no {kind} file {path}.")
     try:
-        with blame(path):
+        # Given the path, xarray would keep a damaged file open, and HDF5 serve it from its cache.
+        with blame(path), Path(path).open("rb") as file:
             _inspect(path)
-            with xr.open_datatree(path, engine="h5netcdf", phony_dims="access") as tree:
+            with xr.open_datatree(file, engine="h5netcdf", phony_dims="access") as tree:
                 yield tree
     except _DAMAGE as error:
         raise PysirenError(

@@ -14,7 +14,7 @@ from pysiren.basics.errors import PysirenError, listing, unknown
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.recipe_files import gwtc3_events
 from pysiren.catalogs.regions import shares_outside
-from pysiren.catalogs.runs import covers, event_run
+from pysiren.catalogs.runs import PAUSES, covers, event_run
 from pysiren.catalogs.thresholds import Threshold
 
 Names = str | Sequence[str]
@@ -114,7 +114,11 @@ def _observing_runs(catalog: Catalog, spins: Sequence[str]) -> str:
             f"observing run ({listing(runs[name] for name in strays)}): {listing(strays)}. "
             "Use injections for those runs too, or leave the events out with --exclude."
         )
-    empty = [label for label in shares if not any(covers([label], run) for run in runs.values())]
+    empty = [
+        label
+        for label in shares
+        if label not in PAUSES and not any(covers([label], run) for run in runs.values())
+    ]
     expected = len(runs) * sum(shares[label] for label in empty)
     if len(runs) == len(catalog.names) and expected >= _MISSED_EVENTS:
         return (

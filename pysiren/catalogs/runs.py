@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 
@@ -15,9 +16,10 @@ RUNS = {
     "O4a": ("2023-05-24", "2024-01-16"),
     "O4b": ("2024-04-10", "2025-01-28"),
 }
-_EDGES = (np.array(list(RUNS.values()), "M8[D]") + np.array([0, 1])).ravel()
+_EDGES = (np.array(list(RUNS.values()), "M8[D]") + np.array([0, 1], "m8[D]")).ravel()
+PAUSES = [f"the pause before {run}" for run in RUNS]
 # What lies before each edge, and then what lies after the last.
-PERIODS = (*(period for run in RUNS for period in (f"the pause before {run}", run)), "O4c or later")
+PERIODS = (*chain.from_iterable(zip(PAUSES, RUNS, strict=True)), "O4c or later")
 _RUN = re.compile(r"(?<![a-z0-9])o([1-5][abc]?)(?![a-z0-9])", re.IGNORECASE)
 
 

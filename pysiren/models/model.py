@@ -8,7 +8,6 @@ from itertools import groupby
 
 import numpy as np
 from pydantic import TypeAdapter
-from scipy.special import ndtr
 
 from pysiren.basics.errors import PysirenError
 from pysiren.models.guard import Guard
@@ -85,8 +84,7 @@ class Model:
         values = np.empty((*coordinates.shape[:-1], len(self.parameters)))
         for column, (name, parameter) in enumerate(self.parameters.items()):
             if parameter.fixed is None:
-                x = coordinates[..., self.free.index(name)]
-                values[..., column] = parameter.distribution.ppf(ndtr(np.clip(x, -8, 8)))
+                values[..., column] = parameter.value_at(coordinates[..., self.free.index(name)])
             else:
                 values[..., column] = parameter.fixed
         return values

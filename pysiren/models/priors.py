@@ -5,7 +5,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from scipy import stats
+from scipy.special import ndtr
 
 from pysiren.basics.errors import PysirenError
 
@@ -80,6 +82,16 @@ class Parameter:
         if self.prior.family == "log-uniform":
             return stats.loguniform(a, b)
         return stats.truncnorm((self.limits[0] - a) / b, (self.limits[1] - a) / b, a, b)
+
+    def value_at(self, x: np.ndarray) -> np.ndarray:
+        """The value whose quantile in the prior is that of `x` in a standard normal."""
+        assert self.prior is not None
+        if self.prior.family != "normal":
+            return self.distribution.ppf(ndtr(x))
+        # Work from the nearer tail, as Stan does: there a quantile keeps its digits.
+        side, (mean, width) = np.where(x > 0, -1, 1), (self.prior.a, self.prior.b)
+        ends = np.sort([side * (limit - mean) / width for limit in self.limits], axis=0)
+        return mean + side * width * stats.truncnorm.ppf(ndtr(np.maximum(side * x, -37)), *ends)
 
 
 def finite_number(name: str, value: object) -> float:

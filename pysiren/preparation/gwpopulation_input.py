@@ -53,6 +53,11 @@ def from_gwpopulation(
             events[name] = catalog_columns(posterior, of_events, prior_spins)
     with reading("The injections"):
         found: dict[str, Any] = catalog_columns(injections, of_injections, prior_spins)
+        for name in weight_columns(found):
+            raise PysirenError(
+                f"gwpopulation does not read '{name}', so 'prior' may allow for it already. "
+                "Divide 'prior' by the weights if it does not, and remove the column."
+            )
         found |= {key: injections[key] for key in ("gps_time", "run") if key in injections}
     totals = {"n_generated": "total_generated", "observing_time": "analysis_time"}
     found |= {ours: injections[theirs] for ours, theirs in totals.items() if theirs in injections}

@@ -24,7 +24,12 @@ from pysiren.readers.fields import (
     within_limit,
 )
 from pysiren.readers.priors import Priors
-from pysiren.readers.sample_columns import choose_samples, frame_doubts, is_sample_column
+from pysiren.readers.sample_columns import (
+    choose_samples,
+    frame_doubts,
+    is_sample_column,
+    source_twin,
+)
 from pysiren.readers.weights import weight_doubts, weighted_samples
 
 # Without --label, the first of these that a file holds.
@@ -84,7 +89,13 @@ def _analysis(
         for constraint in (False, True)
     )
     doubts = weight_doubts(names) | (frame_doubts(names) if layout == "table" else {})
+    chosen |= source_twin(names, chosen)
     fields = weighted_samples(read_fields(rows, lambda names: chosen))
+    if "twin" in fields and np.array_equal(fields.pop("twin"), fields[next(iter(chosen))]):
+        doubts["mass-frame"] = (
+            f"'{next(iter(chosen.values()))}' equals '{chosen['twin']}', so one is in the wrong "
+            "frame. Remove it."
+        )
     return Analysis(layout, fields, label, priors, constraints, doubts)
 
 

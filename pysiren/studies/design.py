@@ -16,6 +16,7 @@ from pysiren.catalogs.checks import check_names
 from pysiren.models.loading import model_from_table
 from pysiren.models.model import Model
 from pysiren.simulation.catalogs import pinned_model
+from pysiren.simulation.injections import Survey
 from pysiren.simulation.plans import Plan, plan_from_table
 from pysiren.simulation.sensitivities import networks
 from pysiren.studies.cluster_settings import cluster_settings
@@ -134,7 +135,7 @@ def _sources(
 
     plan = plan_from_table(table, here)
     model, rate = pinned_model(plan)
-    networks(plan.sensitivity)  # refuses a bad one before any job starts
+    Survey(networks(plan.sensitivity), plan.snr)  # refuses a bad one before any job starts
     curves = [] if isinstance(plan.sensitivity, str) else plan.sensitivity.items()
     described = dict(plan) | {"model": model.to_json()}
     if curves:
