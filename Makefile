@@ -7,7 +7,7 @@ ifeq ($(OS),Windows_NT)
 $(error On Windows, pysiren needs WSL. Run `wsl --install`, and run make inside it)
 endif
 
-.PHONY: demo test studies lint benchmark
+.PHONY: demo quick test studies lint benchmark
 
 demo: .venv/installed
 	$(BIN)/pysiren demo --overwrite -o demo
@@ -15,6 +15,10 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/python tests/precompile.py
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+quick: .venv/installed-dev
+	$(BIN)/python tests/precompile.py
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not study and not slow'
 
 studies: .venv/installed-dev
 	$(BIN)/python tests/precompile.py

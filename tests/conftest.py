@@ -9,6 +9,15 @@ import pysiren
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# `make quick` leaves out the files that fit and simulate at length, or that run other programs.
+SLOW = "detectors docs editing evidence failures figures fit gwtc3 peers report samplers simulation"
+SLOW += " study wheel"
+
+
+def pytest_itemcollected(item):
+    if item.path.stem.removeprefix("test_") in SLOW.split():
+        item.add_marker("slow")
+
 
 @pytest.fixture(scope="session")
 def shared():

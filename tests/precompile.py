@@ -17,7 +17,7 @@ COMPILER_MEMORY = 4e9
 
 if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    paths = [*ROOT.glob("examples/*.stan"), *ROOT.glob("tests/fixtures/*.stan")]
+    paths = [ROOT / "examples" / "spin-mean-with-q.stan", *ROOT.glob("tests/fixtures/*.stan")]
     models = map(pysiren.load_model, [*reversed(pysiren.list_models()), *paths])
     programs = {str(files): files for files in [*map(stan_files, models), stan_harness.files()]}
     jobs = max(min(os.cpu_count(), int(psutil.virtual_memory().available / COMPILER_MEMORY)), 1)

@@ -80,7 +80,13 @@ def run_command(line, monkeypatch):
         assert words[0] in ("pip", "dask"), line
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def cases(paths):
+    """Those that repeat the papers make dozens of fits."""
+    long = ("reproduction", "2-tong-2025", "3-li-2024")
+    return [pytest.param(p, id=p.stem, marks=[pytest.mark.study] * (p.stem in long)) for p in paths]
+
+
+@pytest.mark.parametrize("page", cases(PAGES))
 def test_a_page_runs(page, workplace, monkeypatch):
     # A new name for an unchanged program would only compile it again.
     new_model = pysiren.new_model
@@ -129,7 +135,7 @@ def test_the_stan_example_is_the_one_in_examples():
     assert " ".join(example.split()) in source
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda p: p.stem)
+@pytest.mark.parametrize("path", cases(sorted(ROOT.glob("notebooks/*.ipynb"))))
 def test_a_notebook_runs(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     setup = (

@@ -10,7 +10,9 @@ from test_fit import fit
 
 import pysiren
 from pysiren import PysirenError
-from pysiren.engine.compiled import compile_model, slow_lines
+from pysiren.engine.build import translate
+from pysiren.engine.compiled import compile_model, slow_lines, stan_files
+from pysiren.engine.toolchain import candidates
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 # For each example, the values that give back spin-transition, and others that do not.
@@ -22,7 +24,10 @@ VARIANTS = {
 LOOP = Path(__file__).parent / "fixtures" / "loop.stan"
 
 
-@pytest.mark.parametrize("name", VARIANTS)
+# Each example takes a minute or two to compile.
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.study] * (i > 0)) for i, n in enumerate(VARIANTS)]
+)
 def test_an_example_is_a_short_edit_that_fits(name, small, tmp_path):
     changed = 0
     for fresh in pysiren.new_model(tmp_path / name, "spin-transition"):
@@ -51,8 +56,12 @@ def test_an_example_is_a_short_edit_that_fits(name, small, tmp_path):
 @pytest.mark.parametrize(
     "model", [*pysiren.list_models(), *sorted(EXAMPLES.glob("*.stan"))], ids=lambda m: Path(m).stem
 )
-def test_every_vector_keeps_the_fast_layout(model):
-    report = compile_model(pysiren.load_model(model)).layout_report
+def test_every_vector_keeps_the_fast_layout(model, tmp_path):
+    model = pysiren.load_model(model)
+    if model.name in pysiren.list_models():
+        report = compile_model(model).layout_report
+    else:
+        report = translate(stan_files(model), candidates()[-1], tmp_path)
     assert ": SoA" in report
     assert ": AoS" not in report
 

@@ -36,6 +36,7 @@ def test_the_prior_is_normalised_under_its_constraints(small):
     assert found.error < 0.03
 
 
+@pytest.mark.study
 def test_savage_dickey_on_the_peaks_evolution(small, small_fit):
     evolving = fit(small, small_fit.model, evolving_peak=True, chains=8)
     table = pysiren.compare([evolving, small_fit])

@@ -29,7 +29,7 @@ from pysiren.figures import labels
 from pysiren.figures.gallery import FIGURES, draw
 from pysiren.results.distributions import distribution, merger_rate
 
-VARIANT = Path(__file__).parents[1] / "examples" / "spin-width-with-z.stan"
+VARIANT = Path(__file__).parents[1] / "examples" / "spin-mean-with-q.stan"
 
 
 def point_table(name, **changes):

@@ -84,11 +84,3 @@ def test_the_lvks_own_posterior_at_fixed_cosmology(shared, gwtc3):
             shift = (np.median(fit.draws(ours)) - np.median(published)) / published.std()
             print(f"{ours}: {shift:+.2f} standard deviations")
             assert abs(shift) < 0.5, ours
-
-
-@pytest.mark.parametrize("seed", [1, 3])
-def test_weights_that_are_nearly_equal_do_not_fail_a_fit(gwtc3, seed):
-    """With one free parameter the stand-in is almost exact, and k-hat alone is often above 0.7."""
-    fixed = {"gamma": 2.7, "kappa": 3, "z_p": 2, "alpha": 3.4, "beta": 1.1, "m_min": 5, "m_max": 87}
-    fixed |= {"delta_m": 4.8, "lambda_g": 0.04, "mu_g": 34, "sigma_g": 3.6}
-    assert pysiren.fit(gwtc3, "peak", fix=fixed, seed=seed, progress=False).converged

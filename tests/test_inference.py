@@ -231,6 +231,17 @@ def test_weights_turn_one_normal_into_another():
     assert correction.khat < 0.3
 
 
+@pytest.mark.parametrize(("scale", "fails"), [(1e-5, False), (1, True)])
+def test_a_tail_counts_only_if_some_weight_is_heavy(scale, fails):
+    rng = np.random.default_rng(0)
+    correction = correct(np.log1p(scale * rng.pareto(0.9, (4, 1000))))
+    assert correction.khat > 0.7
+    x = rng.normal(size=(4, 1000, 1))
+    draws = Draws(x, -x, x[..., 0], {"diverging": np.zeros((4, 1000))}, 0)
+    found = diagnose(["H0"], ["H0"], draws, correction.resample(rng), correction, 400)
+    assert any("k-hat" in problem for problem in found.problems) == fails
+
+
 def test_heavy_tailed_equal_and_zero_weights():
     rng = np.random.default_rng(0)
     assert correct(np.log(rng.pareto(0.8, (4, 2000)))).khat > 0.7

@@ -123,6 +123,7 @@ def test_the_fit_agrees_with_emcee(case):
     assert_same_posterior(fit.tree["posterior"], problem.emcee(steps), problem.bounds)
 
 
+@pytest.mark.study
 def test_the_bayes_factor_agrees_with_dynesty(catalog, case):
     with_spins, fit, _ = case
     bounds = {name: ends for name, ends in with_spins.bounds.items() if name in POINTS["peak"]}

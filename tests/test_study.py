@@ -185,6 +185,7 @@ def test_an_impossible_setting_is_refused_before_any_work(tmp_path, setting):
     assert not (tmp_path / "grid").exists()
 
 
+@pytest.mark.study
 def test_a_short_calibration_passes_and_its_control_fails(tmp_path):
     """Six catalogs can show only a gross error. `studies/calibration.py` has a hundred."""
     shutil.copy(calibration.PRIOR, tmp_path)
