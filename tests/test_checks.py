@@ -126,6 +126,8 @@ def test_runs_are_told_by_times_labels_searches_and_file_names(tmp_path):
     pickled = s.write_icarogw(tmp_path / "O1_O2_BBH.inj")
     for injections, runs, options in [
         (s.plain_table().assign(Run="o3"), {"O3"}, {}),
+        (s.write_table(tmp_path / "a.csv", s.plain_table().assign(run=" O4a")), {"O4a"}, {}),
+        (s.plain_table().assign(name="Jörg's"), set(), {}),
         (s.write_o3(tmp_path / "a.h5", early_runs=True), {"O1", "O2", "O3"}, {}),
         (s.write_gwtc4(tmp_path / "b.h5"), {"O1+O2", "O3", "O4a"}, {}),
         (pickled, {"O1+O2"}, {"snr": 11}),

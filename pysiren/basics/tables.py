@@ -64,7 +64,7 @@ def read_table(
             raise PysirenError(f"the column '{repeated[0]}' appears more than once.")
         as_text = {name for name in counts if name.lower() in text}
         file.seek(0)
-        if not as_text and (table := _plain_numbers(file, header, wanted)) is not None:
+        if (table := _plain_rows(file, header, wanted, as_text)) is not None:
             return table
         file.seek(0)
         lines, cells = _collect(_rows(_lines(file), header), wanted)
@@ -221,13 +221,15 @@ def _check_titles(lines: list[_Line], header: _Header) -> None:
             )
 
 
-def _plain_numbers(
-    file: TextIO, header: _Header, wanted: list[tuple[int, str]]
+def _plain_rows(
+    file: TextIO, header: _Header, wanted: list[tuple[int, str]], as_text: Collection[str]
 ) -> pd.DataFrame | None:
-    """The quick way, for a body of full rows of numbers; None for any other."""
+    """The quick way, for a body of full rows that start with a number; None for any other."""
+    if header.names[0] in as_text:
+        return None
     # The first column is parsed even if unwanted, so that a comment cannot pass for a row.
-    parsed = {0, *(i for i, _ in wanted)}
-    layout = [(str(i), float if i in parsed else "U1") for i in range(len(header.names))]
+    kinds = {0: "f8"} | {i: "O" if name in as_text else "f8" for i, name in wanted}
+    layout = [(str(i), kinds.get(i, "U1")) for i in range(len(header.names))]
     delimiter = None if header.separator == _WHITESPACE else header.separator
     try:
         with warnings.catch_warnings(action="error"):
@@ -236,7 +238,8 @@ def _plain_numbers(
             )
     except ValueError, UserWarning:
         return None
-    return pd.DataFrame({name: rows[str(i)] for i, name in wanted}, copy=False)
+    table = pd.DataFrame({name: rows[str(i)] for i, name in wanted}, copy=False)
+    return table.assign(**{name: table[name].str.strip() for name in as_text})
 
 
 def _rows(lines: Iterable[_Line], header: _Header) -> Iterator[tuple[int, list[str]]]:

@@ -24,7 +24,7 @@ MIN_MASS = 3.0  # the lighter mass of a binary black hole, by the LVK's conventi
 _BY_CHANCE = 1e-5  # good data look as bad as this no more often
 _PLAINLY = 0.2  # the share of the found injections that is quieter than every event
 _MISSED_EVENTS = 4  # expected in runs that have none
-_OUTSIDE = 0.9  # of an event's samples. GW190521 has half of its own beyond the LVK's injections
+_OUTSIDE = 0.9  # of an event's posterior. A quarter of GW190521's is beyond the LVK's injections
 _CUT_OFF, _CUT_OFF_EACH = 0.25, 0.1  # of one event's posterior; and in all, over √events
 _YEARS = (1 / 365.25, 20.0)
 

@@ -134,7 +134,8 @@ def _column(source: Any, name: str) -> Array:
         values = np.asarray(within_limit(source[name]))
         if values.dtype.kind in "SUO":
             if normalised(name) in TEXT_COLUMNS:
-                return np.strings.lower(values.astype("S"))
+                places, labels = pd.factorize(values, use_na_sentinel=False)
+                return np.array([as_text(label).lower().encode() for label in labels])[places]
             words = values.astype(str)
             values = np.where(words == "None", "nan", words)
         values = values.astype(float)
