@@ -48,7 +48,7 @@ def write_event(path: Path, rng: np.random.Generator) -> None:
 
 def write_injections(path: Path, rng: np.random.Generator, count: int) -> None:
     spins = {f"spin{i}{axis}": (-0.5, 0.5) for i in "12" for axis in "xyz"}
-    drawn = {"mass1_source": (40, 90), "mass2_source": (5, 40), "redshift": (0.1, 1.5), **spins}
+    drawn = {"mass1_source": (20, 90), "mass2_source": (5, 20), "redshift": (0.1, 1.5), **spins}
     table = draw(rng, count, **drawn, weights=(0.5, 2), **{"_".join(["lnpdraw", *drawn]): (-9, -5)})
     if path.suffix == ".dat":
         write_text(path, table.assign(far=0.5))

@@ -14,7 +14,7 @@ from pysiren.results.fits import Fit, as_fit
 
 # From here on the weights have no finite variance, so a standard error says nothing.
 MAX_KHAT = 0.5
-MAX_ERROR = 0.1  # in the posterior's standard deviations
+MAX_ERROR = 0.05  # in standard deviations: that of the mean itself, with 400 effective draws
 # An event walls the posterior in if it alone blocks this share of some short steps from the draws.
 _STEPS, _BLOCKED = 1000, 0.01
 _RULED_OUT = -1000  # stands for ln 0, so that it can be taken out of a sum again
