@@ -1,6 +1,7 @@
 # h5py and orjson have no build for Python 3.15 yet, so the one in .python-version comes first.
 PYTHON ?= $(or $(shell command -v python$$(cat .python-version 2>/dev/null)),python3)
 BIN = .venv/bin
+PYTEST = $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 RECENT = -c 'import sys; sys.exit(sys.version_info < (3, 14))'
 
 ifeq ($(OS),Windows_NT)
@@ -14,11 +15,11 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/python tests/precompile.py
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
 
 quick: .venv/installed-dev
 	$(BIN)/python tests/precompile.py
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not study and not slow'
+	$(PYTEST) -m 'not study and not slow'
 
 studies: .venv/installed-dev
 	$(BIN)/python tests/precompile.py

@@ -9,9 +9,15 @@ import pysiren
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# `make quick` leaves out the files that fit and simulate at length, or that run other programs.
-SLOW = "detectors docs editing evidence failures figures fit gwtc3 peers report samplers simulation"
-SLOW += " study wheel"
+# The files that `make quick` leaves out. They run first, the longest foremost, so that the workers
+# of `make test` finish together.
+SLOW = "docs fit samplers gwtc3 simulation figures study evidence detectors editing report peers"
+SLOW += " loglike cli sirens failures coverage wheel"
+
+
+def pytest_collection_modifyitems(items):
+    places = {f"test_{name}": place for place, name in enumerate(SLOW.split())}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
 def pytest_itemcollected(item):
