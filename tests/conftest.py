@@ -13,15 +13,15 @@ settings.load_profile("seeded")
 # of `make test` finish together.
 SLOW = "docs fit samplers gwtc3 simulation figures study evidence detectors editing report peers"
 SLOW += " loglike cli sirens failures coverage wheel"
+PLACES = {f"test_{name}": place for place, name in enumerate(SLOW.split())}
 
 
 def pytest_collection_modifyitems(items):
-    places = {f"test_{name}": place for place, name in enumerate(SLOW.split())}
-    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+    items.sort(key=lambda item: PLACES.get(item.path.stem, len(PLACES)))
 
 
 def pytest_itemcollected(item):
-    if item.path.stem.removeprefix("test_") in SLOW.split():
+    if item.path.stem in PLACES:
         item.add_marker("slow")
 
 

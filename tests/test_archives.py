@@ -155,6 +155,7 @@ def served(archive, faults):
         (["cut", "no range"], 1.5),
         (["corrupt"], 2),
         ([(403, {})] * 3 + ["cut"] + [(403, {})] * 20 + ["cut"] + [(504, {})] * 20, 1),
+        (["cut"] + [(502, {})] * 20, 1),
     ],
 )
 def test_a_download_survives(archive, tmp_path, faults, copies_sent):

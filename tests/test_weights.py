@@ -93,3 +93,9 @@ def test_copies_do_not_lower_the_variance():
     value, variance = plain.log_likelihood(once, "peak", POINTS["peak"])
     assert found["variance"] == pytest.approx(variance, rel=0.01)
     assert found["log_likelihood"] == pytest.approx(value, abs=0.02)
+
+
+def test_gwpopulations_injections_may_not_bring_weights_of_their_own():
+    x = {"mass_1": [30.0, 31], "mass_ratio": [0.8, 0.9], "redshift": [0.3, 0.4], "prior": [1, 1]}
+    with pytest.raises(PysirenError, match="'prior' may allow for it already"):
+        pysiren.from_gwpopulation([x], x | {"weights": [1, 2]}, cosmology="Planck15")

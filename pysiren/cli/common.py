@@ -7,7 +7,7 @@ from typing import Any
 
 from pysiren.basics.errors import PysirenError
 
-type Commands = "argparse._SubParsersAction[argparse.ArgumentParser]"
+type Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
 NOT_CONVERGED = 3  # the exit status
 

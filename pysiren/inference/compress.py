@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -121,9 +122,7 @@ class Compressor:
         weights = self.likelihood.evaluator(subset, weights=True)(region.values).weights
         shares = weights / region.sums[:, subset.group]
         for_sums, for_squares = multiplicity.copy(), multiplicity.copy()
-        for group, kept in enumerate(
-            map(slice, subset.starts[:-1], subset.starts[1:], strict=True)
-        ):
+        for group, kept in enumerate(starmap(slice, pairwise(subset.starts))):
             if recipe.matched and counts[group] < sizes[group]:
                 squares = weights[:, kept] ** 2 / region.squares[:, [group]]
                 for_sums[kept] = rake(shares[:, kept], multiplicity[kept], ridges[group])

@@ -123,12 +123,6 @@ def frame_doubts(names: set[str]) -> dict[str, str]:
     return {}
 
 
-def source_twin(names: set[str], chosen: dict[str, str]) -> dict[str, str]:
-    """As `twin`, the source-frame form of the first chosen mass, which must differ from it."""
-    twin = by_alias(SAMPLE_ALIASES, names).get(f"{next(iter(chosen))}_source")
-    return {"twin": twin} if twin else {}
-
-
 def detector_frame(x: Fields, cosmology: FixedCosmology | None) -> Fields:
     """`m1_det`, `m2_det`, `distance` and, if it is known, `redshift`.
 

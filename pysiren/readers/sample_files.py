@@ -15,6 +15,7 @@ from pysiren.readers import recorded
 from pysiren.readers.fields import (
     Fields,
     as_text,
+    by_alias,
     column_names,
     file_kind,
     load_json,
@@ -25,10 +26,10 @@ from pysiren.readers.fields import (
 )
 from pysiren.readers.priors import Priors
 from pysiren.readers.sample_columns import (
+    SAMPLE_ALIASES,
     choose_samples,
     frame_doubts,
     is_sample_column,
-    source_twin,
 )
 from pysiren.readers.weights import weight_doubts, weighted_samples
 
@@ -89,12 +90,13 @@ def _analysis(
         for constraint in (False, True)
     )
     doubts = weight_doubts(names) | (frame_doubts(names) if layout == "table" else {})
-    chosen |= source_twin(names, chosen)
+    mass = next(iter(chosen))
+    if twin := by_alias(SAMPLE_ALIASES, names).get(f"{mass}_source"):
+        chosen["twin"] = twin  # the same mass in the source frame, read only to compare
     fields = weighted_samples(read_fields(rows, lambda names: chosen))
-    if "twin" in fields and np.array_equal(fields.pop("twin"), fields[next(iter(chosen))]):
+    if twin and np.array_equal(fields.pop("twin"), fields[mass]):
         doubts["mass-frame"] = (
-            f"'{next(iter(chosen.values()))}' equals '{chosen['twin']}', so one is in the wrong "
-            "frame. Remove it."
+            f"'{chosen[mass]}' equals '{twin}', so one is in the wrong frame. Remove it."
         )
     return Analysis(layout, fields, label, priors, constraints, doubts)
 

@@ -1,6 +1,7 @@
 """The events' samples and the injections, weighted by a fit's population."""
 
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ class Reweighted:
     def event_quantiles(self, column: str, probabilities: list[float]) -> Array:
         """Of each event's posterior with the population as its prior: by event and probability."""
         found, values = [], self.rows[column].to_numpy()
-        for rows in map(slice, self.starts[:-2], self.starts[1:-1], strict=True):
+        for rows in starmap(slice, pairwise(self.starts[:-1])):
             weights = self.weights[:, rows] + 1e-300
             weights = np.mean(weights / weights.sum(axis=1, keepdims=True), axis=0)
             found.append(
