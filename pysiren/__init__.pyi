@@ -26,5 +26,8 @@ from .simulation.catalogs import simulate as simulate
 from .simulation.real_events import simulate_injections as simulate_injections
 from .simulation.real_events import with_simulated_injections as with_simulated_injections
 from .studies.running import study as study
+from .workflows.checking import check as check
 from .workflows.demonstration import demo as demo
 from .workflows.fitting import fit as fit
+from .workflows.plain_stan import stan as stan
+from .workflows.plain_stan import stan_data as stan_data

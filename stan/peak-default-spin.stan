@@ -1,19 +1,56 @@
-// Power Law + Peak with the Default spin model (Abbott et al. 2023, arXiv:2111.03634).
+// Power Law + Peak masses with the LVK's Default spins (Abbott et al. 2023, arXiv:2111.03634)
 functions {
-  #include functions/library.stan
+  #include pysiren/functions.stan
 }
-#include blocks/inputs.stan
+data {
+  #include pysiren/data.stan
+}
+transformed data {
+  #include pysiren/grids.stan
+  real w0 = -1, wa = 0, Xi0 = 1, n = 2;  // a cosmological constant, and general relativity
+}
+parameters {
+  real<lower=10, upper=200> H0;
+  real<lower=0, upper=1> Om;
+  real<lower=-4, upper=12> beta;
+  real<lower=2, upper=10> m_min;
+  real<lower=0, upper=10> delta_m;
+  real<lower=1.5, upper=12> alpha;
+  real<lower=50, upper=200> m_max;
+  real<lower=0, upper=1> lambda_g;
+  real<lower=20, upper=50> mu_g;
+  real<lower=0.4, upper=10> sigma_g;
+  real<lower=0, upper=1> zeta_t;
+  real<lower=0.1, upper=4> sigma_t;
+  real<lower=0, upper=1> mu_a;
+  real<lower=0.04, upper=0.5> sigma_a;
+  real<lower=0, upper=12> gamma;
+  real<lower=0, upper=6> kappa;
+  real<lower=0, upper=4> z_p;
+}
 transformed parameters {
-  #include blocks/results.stan
+  real log_likelihood;
   {
-    #include blocks/source_frame.stan
+    #include pysiren/source_frame.stan
 
-    #include parts/power_law_peak.stan
+    // Mass: a power law plus a Gaussian, tabulated on the grid m (Tong et al. eq. 6-8).
+    vector[G] low_edge = taper(m, m_min, delta_m, softness);
+    vector[G] continuum = power_law(m, -alpha, m_min, m_max, softness);
+    vector[G] peak = gaussian_peak(m, mu_g, sigma_g, m_min, softness);
+    vector[G] primary = ((1 - lambda_g) * continuum + lambda_g * peak) .* low_edge;
+    vector[G] secondary = power(m, beta) .* low_edge;
+    vector[N] p_mass = paired(primary, secondary, dm, m1_cell, m1_position, m2_cell, m2_position);
 
-    #include parts/default_spin.stan
+    // Spin: the LVK's Default model, with Beta magnitudes.
+    vector[N] p_spin = beta_magnitudes(log_a, log1m_a, mu_a, sigma_a)
+                       .* aligned_tilts(cos_tilt_1, cos_tilt_2, zeta_t, sigma_t);
 
-    #include parts/madau_dickinson.stan
-    #include blocks/likelihood.stan
+    // Redshift: the merger rate, with psi(0) = 1.
+    vector[B] psi = madau_dickinson(node_z, gamma, kappa, z_p);
+    #include pysiren/sums.stan
   }
 }
-#include blocks/outputs.stan
+model {
+  target += at_most(sigma_a, sqrt(mu_a * (1 - mu_a)), softness / 2);  // or it is no Beta density
+  target += log_likelihood;
+}

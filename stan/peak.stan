@@ -1,19 +1,50 @@
-// Power Law + Peak, with no spin model (Tong, Fishbach & Thrane 2025, arXiv:2502.10780).
+// Power Law + Peak masses, no spin model (Tong, Fishbach & Thrane 2025, arXiv:2502.10780)
 functions {
-  #include functions/library.stan
+  #include pysiren/functions.stan
 }
-#include blocks/inputs.stan
+data {
+  #include pysiren/data.stan
+}
+transformed data {
+  #include pysiren/grids.stan
+  real w0 = -1, wa = 0, Xi0 = 1, n = 2;  // a cosmological constant, and general relativity
+  real Om = 0.3065;
+}
+parameters {
+  real<lower=10, upper=200> H0;
+  real<lower=-4, upper=12> beta;
+  real<lower=2, upper=10> m_min;
+  real<lower=0, upper=10> delta_m;
+  real<lower=1.5, upper=12> alpha;
+  real<lower=50, upper=200> m_max;
+  real<lower=0, upper=1> lambda_g;
+  real<lower=20, upper=50> mu_g;
+  real<lower=0.4, upper=10> sigma_g;
+  real<lower=0, upper=12> gamma;
+  real<lower=0, upper=6> kappa;
+  real<lower=0, upper=4> z_p;
+}
 transformed parameters {
-  #include blocks/results.stan
+  real log_likelihood;
   {
-    #include blocks/source_frame.stan
+    #include pysiren/source_frame.stan
 
-    #include parts/power_law_peak.stan
+    // Mass: a power law plus a Gaussian, tabulated on the grid m (Tong et al. eq. 6-8).
+    vector[G] low_edge = taper(m, m_min, delta_m, softness);
+    vector[G] continuum = power_law(m, -alpha, m_min, m_max, softness);
+    vector[G] peak = gaussian_peak(m, mu_g, sigma_g, m_min, softness);
+    vector[G] primary = ((1 - lambda_g) * continuum + lambda_g * peak) .* low_edge;
+    vector[G] secondary = power(m, beta) .* low_edge;
+    vector[N] p_mass = paired(primary, secondary, dm, m1_cell, m1_position, m2_cell, m2_position);
 
-    #include parts/no_spin.stan
+    // Spin: isotropic and uniform in magnitude, which is what p_spin is measured against.
+    vector[N] p_spin = ones_vector(N);
 
-    #include parts/madau_dickinson.stan
-    #include blocks/likelihood.stan
+    // Redshift: the merger rate, with psi(0) = 1.
+    vector[B] psi = madau_dickinson(node_z, gamma, kappa, z_p);
+    #include pysiren/sums.stan
   }
 }
-#include blocks/outputs.stan
+model {
+  target += log_likelihood;
+}

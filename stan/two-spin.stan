@@ -1,40 +1,90 @@
-// Two subpopulations of black holes, each with its own spins (Li et al. 2024, arXiv:2406.11607).
+// Two subpopulations with their own masses and spins (Li et al. 2024, arXiv:2406.11607)
 functions {
-  #include functions/library.stan
+  #include pysiren/functions.stan
 }
-#include blocks/inputs.stan
+data {
+  #include pysiren/data.stan
+}
+transformed data {
+  #include pysiren/grids.stan
+  real w0 = -1, wa = 0, Xi0 = 1, n = 2;  // a cosmological constant, and general relativity
+  vector[13] f_2 = zeros_vector(13);
+}
+parameters {
+  real<lower=10, upper=200> H0;
+  real<lower=0, upper=1> Om;
+  real<lower=-4, upper=12> beta;
+  real<lower=0, upper=1> r_2;
+  real<lower=0, upper=8> alpha_1;
+  real<lower=2, upper=10> m_min_1;
+  real<lower=20, upper=200> m_max_1;
+  real<lower=0, upper=10> delta_low_1;
+  real<lower=0, upper=10> delta_up_1;
+  vector[13] f_1;
+  real<lower=-4, upper=4> alpha_2;
+  real<lower=10, upper=60> m_min_2;
+  real<lower=50, upper=200> m_max_2;
+  real<lower=0, upper=1> zeta_t;
+  real<lower=0.1, upper=4> sigma_t;
+  real<lower=0, upper=1> mu_a_1;
+  real<lower=0.04, upper=0.5> sigma_a_1;
+  real<lower=0, upper=1> mu_a_2;
+  real<lower=0.04, upper=0.5> sigma_a_2;
+  real<lower=0, upper=12> gamma;
+  real<lower=0, upper=6> kappa;
+  real<lower=0, upper=4> z_p;
+}
 transformed parameters {
-  #include blocks/results.stan
+  real log_likelihood;
   {
-    #include blocks/source_frame.stan
+    #include pysiren/source_frame.stan
 
-    #include parts/subpopulations.stan
+    // Mass: each black hole comes from one of two subpopulations, and they pair as q^beta (eq. 1-4).
+    vector[G] first = (1 - r_2) * tapered_power_law(m, dm, -alpha_1, mass_spline * f_1, m_min_1, m_max_1,
+                                                    delta_low_1, delta_up_1, softness);
+    vector[G] second = r_2 * normalised(power(m, -alpha_2) .* exp(mass_spline * f_2)
+                                        .* above(m, m_min_2, softness)
+                                        .* below(m, m_max_2, softness), dm);
+    vector[G] both = first + second;
+    vector[N] p_mass = paired_by_ratio(both, beta, m, dm, m1_cell, m1_position, m2_cell,
+                                       m2_position);
 
-    // Spin: the second subpopulation spins faster, which fixes the labels (eq. 5).
-    violation += fdim(mu_a_1, mu_a_2) / 0.02;
-    if (H0_spin != H0_mass && H0_1 == H0_2) {
-      #include blocks/spin_frame.stan
-      // In this frame a mass can lie outside both subpopulations: it takes the nearer one's spins.
-      vector[G] nearer = above(m, (fmin(m_max_1, m_min_2) + m_min_2) / 2, softness);
-      vector[G] share = (second + 1e-30 * (m_max_2 > m_max_1) * nearer) ./ (both + 1e-30);
-      primary_in_2 = interpolate(share, spin_m1_cell, spin_m1_position);
-      secondary_in_2 = interpolate(share, spin_m2_cell, spin_m2_position);
-    }
+    // Spin: each subpopulation has its own magnitudes (eq. 5). Under an H0 of the spins' own, a mass
+    // can lie outside both: it takes the nearer one's.
+    #include pysiren/spin_frame.stan
+    vector[G] nearer = above(m, (fmin(m_max_1, m_min_2) + m_min_2) / 2, softness);
+    vector[G] share = (second + 1e-30 * (m_max_2 > m_max_1) * nearer) ./ (both + 1e-30);
+    vector[N] share_1 = interpolate(share, spin_m1_cell, spin_m1_position);
+    vector[N] share_2 = interpolate(share, spin_m2_cell, spin_m2_position);
     real fast_width = blurred(sigma_a_2, softness);
     vector[N] fast_1 = truncated_normal(a_1, mu_a_2, fast_width, 0, 1);
     vector[N] fast_2 = truncated_normal(a_2, mu_a_2, fast_width, 0, 1);
-    vector[N] p_a_1 = blend(truncated_normal(a_1, mu_a_1, sigma_a_1, 0, 1), fast_1, primary_in_2);
-    vector[N] p_a_2 = blend(truncated_normal(a_2, mu_a_1, sigma_a_1, 0, 1), fast_2, secondary_in_2);
-    #include parts/tilts.stan
-    vector[N] p_spin = p_a_1 .* p_a_2 .* p_tilts;
+    vector[N] p_a_1 = blend(truncated_normal(a_1, mu_a_1, sigma_a_1, 0, 1), fast_1, share_1);
+    vector[N] p_a_2 = blend(truncated_normal(a_2, mu_a_1, sigma_a_1, 0, 1), fast_2, share_2);
+    vector[N] p_spin = p_a_1 .* p_a_2 .* aligned_tilts(cos_tilt_1, cos_tilt_2, zeta_t, sigma_t);
 
-    if (reporting) {  // membership given the spin as well as the mass
-      primary_in_2 .*= fast_1 ./ (abs(p_a_1) + 1e-300);
-      secondary_in_2 .*= fast_2 ./ (abs(p_a_2) + 1e-300);
-    }
+    // Each black hole's probability of being in the second subpopulation.
+    vector[N] event_average_primary_in_2 = share_1 .* fast_1 ./ (abs(p_a_1) + 1e-300);
+    vector[N] event_average_secondary_in_2 = share_2 .* fast_2 ./ (abs(p_a_2) + 1e-300);
 
-    #include parts/madau_dickinson.stan
-    #include blocks/likelihood.stan
+    // Redshift: the merger rate, with psi(0) = 1.
+    vector[B] psi = madau_dickinson(node_z, gamma, kappa, z_p);
+    #include pysiren/sums.stan
   }
 }
-#include blocks/outputs.stan
+model {
+  f_1 ~ normal(0, 1);
+  target += at_most(20, m_max_1 - m_min_1, 50 * softness);  // each spans over 20 solar masses
+  target += at_most(20, m_max_2 - m_min_2, 50 * softness);
+  target += at_most(mu_a_1, mu_a_2, softness);  // the second spins faster, which fixes the labels
+  target += log_likelihood;
+}
+generated quantities {
+  real m_99, m_995;  // the 99th and 99.5th percentile masses of the first subpopulation
+  {
+    vector[G] first = tapered_power_law(m, dm, -alpha_1, mass_spline * f_1, m_min_1, m_max_1,
+                                        delta_low_1, delta_up_1, softness);
+    m_99 = mass_quantile(first, 0.99, m, dm);
+    m_995 = mass_quantile(first, 0.995, m, dm);
+  }
+}

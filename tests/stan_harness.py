@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pysiren.engine.build import build
-from pysiren.models.program import Program
+from pysiren import load_model
+from pysiren.compiler.build import build
+from pysiren.compiler.source import flattened
 
 # `p` are parameters. `x`, `y` (vectors), `xs`, `ys` (the same as arrays), `i` and `j` are data.
 VECTORS = {
@@ -29,7 +30,9 @@ VECTORS = {
     "truncated_normal": "truncated_normal(x, p[1], p[2], p[3], p[4])",
     "varying_normal": "varying_normal(x, rep_vector(p[1], n) .* y, rep_vector(p[2], n) .* y, "
     "-1, 1)",
-    "cut_normal_shape": "cut_normal_shape(x + rep_vector(0 * p[1], n), rep_vector(p[1], n))",
+    "blurred_step": "blurred_step(as_vector(p), x, soft)",
+    "varying_peak": "varying_peak(x, rep_vector(p[1], n) .* y, rep_vector(p[2], n), "
+    "rep_vector(p[3], n), soft)",
     "power": "power(x, p[1])",
     "power_law": "power_law(x, p[1], p[2], p[3], soft)",
     "broken_power_law": "broken_power_law(x, p[1], p[2], p[3], p[4], p[5], soft)",
@@ -38,8 +41,6 @@ VECTORS = {
     "mixed_pairs": "mixed_pairs(y + rep_vector(0 * p[1], n), reverse(y), p[2:], p[1], x, dx)",
     "aligned_tilts": "aligned_tilts(x, y, p[1], p[2])",
     "beta_magnitudes": "beta_magnitudes(x, y, p[1], p[2])",
-    "volume_element": "volume_element(x + rep_vector(0 * p[1], n), y, p[1], p[2], p[3], p[4], "
-    "p[5], p[6])",
     "madau_dickinson": "madau_dickinson(x + rep_vector(0 * p[1], n), p[1], p[2], p[3])",
 }
 ARRAYS = {
@@ -47,32 +48,34 @@ ARRAYS = {
     "redshift_ticks": "redshift_ticks(p, i, soft)",
     "source_cells": "source_cells(i, j)",
     "spline_basis": "to_array_1d(spline_basis(xs, ys))",
-    "moving_peak_nodes": "to_array_1d(moving_peak_nodes(xs, ys, p[1], p[2], p[3], p[4], p[5], "
-    "p[6], p[7]))",
     "integrate_distance": "integrate_distance(xs, p[1], p[2], p[3], p[4], p[5])",
     "log1p_redshift": "log1p_redshift(p[2:], p[1], xs, ys)",
-    "variable_values": "variable_values(p, i, xs, {0, 1}, {0, 0}, {1., 1.}, {3., 9.}, ys, ys)",
-    "warp": "warp(p, xs, {0.3, -1.}, {ys[:6], ys[7:]}, {{0., 0.}, {-0.7, 0.}})",
+    "divided": "divided(p, soft)",
+    "distances": "distances(xs, ys, {0.3, -1, 0}, p[1], p[2], p[3], p[4], p[5])",
+    "volume_element": "volume_element(log1p(xs), zeros_array(n), log(ys), p[1], p[2], p[3], p[4], "
+    "p[5], p[6])",
+    "noise_measures": "noise_measures(p[1:3], p[4:6], xs)",
     "group_sums": "group_sums(as_vector(p), x, i)",
 }
 SCALARS = {
-    "total_fall": "total_fall(p)",
+    "rising": "rising(p, soft)",
+    "at_most": "at_most(p[1], p[2], soft)",
+    "log_uniform_lpdf": "log_uniform_lpdf(p[1] | x[1], x[2])",
+    "pair_count": "pair_count(y + rep_vector(0 * p[1], n), p[1], x, dx)",
+    "log_sums": "log_sums(p)",
     "whole_part": "whole_part(p[1])",
     "integral": "integral(as_vector(p), x)",
     "blurred": "blurred(p[1], soft)",
     "scaled_log_tail": "scaled_log_tail(p[1])",
     "normal_mass": "normal_mass(p[1], p[2], p[3], p[4])",
-    "tapered_normal_mass": "tapered_normal_mass(p[1], p[2])",
     "power_integral": "power_integral(p[1], p[2], p[3])",
     "peak_width": "peak_width(p[1], p[2], soft)",
     "mass_quantile": "mass_quantile(y + rep_vector(0 * p[1], n), p[1], x, dx)",
     "hubble_distance": "hubble_distance(p[1])",
     "expansion_rate": "expansion_rate(p[1], p[2], p[3], p[4])",
     "propagation": "propagation(p[1], p[2], p[3])",
-    "prior_value": "prior_value(p[1], i[1], i[2], x[1], x[2], x[3], x[4])",
-    "log_wall": "log_wall(p[1], p[2])",
-    "guarded_log_likelihood": "guarded_log_likelihood(p[1:3], p[4:6], p[7:9], xs, y[1], y[2], "
-    "y[3], y[4])",
+    "log_wall": "log_wall(p[1], xs)",
+    "log_guard": "log_guard(p[1:3], p[4:6], p[7:9], xs, ys[1:3], ys[4:5])",
     "log_uniform_rate_factor": "log_uniform_rate_factor(p[1], i[1], x[1])",
     "siren_log_term": "siren_log_term(p[1], p[3:4], p[5:6], {p[2]}, {xs}, {ys})",
 }
@@ -83,7 +86,7 @@ CALLS = (
 )
 _PROGRAM = """
 functions {
-  #include functions/library.stan
+  #include pysiren/functions.stan
 }
 data {
   int which; int n; int n_y; int n_i; int n_j; int n_p; int n_out; real soft;
@@ -111,14 +114,15 @@ generated quantities {
 """
 
 
-def files():
+def text():
     branches = "\n".join(f"if (which == {k}) {call}" for k, call in enumerate(CALLS.values()))
-    return Program({"harness.stan": _PROGRAM % branches}).files
+    files = {**load_model("peak").program.sources, "harness": _PROGRAM % branches}
+    return flattened(files, "harness").stripped().text
 
 
 @cache
 def _executable():
-    return build(files()).path
+    return build(text(), "the library").path
 
 
 def call(name, p, x=(), y=(), i=(), j=(), soft=1e-12, size=None):

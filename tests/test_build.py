@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from pysiren.engine import build as building
-from pysiren.engine.toolchain import Toolchain, candidates, install
+from pysiren.compiler import build as building
+from pysiren.compiler.toolchain import candidates, install
 
 PROGRAM = "parameters { real x; } model { x ~ std_normal(); }"
 
@@ -31,18 +31,8 @@ def test_a_broken_cmdstan_is_passed_over_aloud(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("CMDSTAN", str(fake_cmdstan(tmp_path / "cmdstan", "2.38.0")))
     # Only the working compiler can find the mistake.
     with pytest.raises(building.StanError, match="line 1"):
-        building.build({"bad.stan": "parameters { real x }"})
+        building.build("parameters { real x }", "bad")
     assert "Using pysiren's own CmdStan" in caplog.text
-
-
-def test_the_cache_key_follows_every_source_and_the_toolchain(tmp_path):
-    files, pinned = {"a.stan": PROGRAM, "b.stan": ""}, candidates()[-1]
-    variants = [
-        (files, pinned),
-        (files | {"b.stan": " "}, pinned),
-        (files, Toolchain(tmp_path, "2.38.0")),
-    ]
-    assert len({building._cache_path(*variant) for variant in variants}) == 3
 
 
 @pytest.mark.study
@@ -51,9 +41,9 @@ def test_two_processes_install_and_compile_at_once_under_paths_with_spaces(tmp_p
     environment = {key: value for key, value in os.environ.items() if key != "CMDSTAN"}
     environment |= {"PYSIREN_CACHE": str(tmp_path / "my cache"), "TMPDIR": str(scratch)}
     code = (
-        "import logging, subprocess; from pysiren.engine.build import build;"
+        "import logging, subprocess; from pysiren.compiler.build import build;"
         "logging.basicConfig(level='INFO');"
-        f"subprocess.run([build({{'my model.stan': {PROGRAM!r}}}).path, 'info'], check=True)"
+        f"subprocess.run([build({PROGRAM!r}, 'mine').path, 'info'], check=True)"
     )
     pair = [
         subprocess.Popen([sys.executable, "-c", code], env=environment, stderr=subprocess.PIPE)

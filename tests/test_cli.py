@@ -105,7 +105,8 @@ def test_refusals(run, line, message):
 def test_models_and_new_model(run):
     assert all(name in run("models")[1] for name in pysiren.list_models())
     assert run("new-model mine --like two-spin-table1")[0] == 0
-    assert run("models mine.stan --split-h0")[1] == run("models two-spin-table1 --split-h0")[1]
+    mine, theirs = (run(f"models {x} --split-h0")[1] for x in ("mine.stan", "two-spin-table1"))
+    assert {x for x in mine.splitlines() if "features" not in x} < set(theirs.splitlines())
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

@@ -76,9 +76,10 @@ def o3_noise():
 @pytest.mark.parametrize("approximant", ["IMRPhenomXAS", "IMRPhenomXPHM"])
 def test_the_error_of_the_table(o3_noise, approximant):
     """Over detections of the demo's population. The first model has only the aligned spins."""
-    rng, (model, _) = np.random.default_rng(0), pinned_model(make_plan("demo", {}))
+    rng, (model, _, _) = np.random.default_rng(0), pinned_model(make_plan("demo", {}))
     with workspace() as space:
-        population = Population(space, model, model.values_at(np.empty(0)), Survey((O3,), 10))
+        values = np.array([each.fixed for each in model.parameters.values()])
+        population = Population(space, model, values, Survey((O3,), 10))
         binaries, _ = population.events(200, rng)
     errors = []
     for _, binary in binaries.iterrows():

@@ -16,7 +16,6 @@ import pytest
 import synthetic
 from nbclient import NotebookClient
 
-import pysiren
 from pysiren.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -30,11 +29,9 @@ FILE_NAME = re.compile(r"# (\S+\.toml)\n")
 def stock(tmp_path_factory):
     """The files that the pages take for granted."""
     folder = tmp_path_factory.mktemp("stock")
-    with pytest.MonkeyPatch.context() as patch:
-        miniature.shrink(patch.setattr, folder)
-        miniature.catalog().save(folder / "gwtc3.nc")
-        for name, model in {"peak": "peak", "fit": "spin-transition"}.items():
-            pysiren.fit(miniature.catalog(), model, progress=False, output=folder / f"{name}.nc")
+    miniature.catalog().save(folder / "gwtc3.nc")
+    for name, model in {"peak": "peak", "fit": "spin-transition"}.items():
+        miniature.hurried_fit(miniature.catalog(), model, output=folder / f"{name}.nc")
     shutil.copytree(ROOT / "studies", folder / "studies")
     for name in ("samples", "run"):
         (folder / name).mkdir()
@@ -54,7 +51,7 @@ def stock(tmp_path_factory):
 def workplace(stock, tmp_path, monkeypatch):
     shutil.copytree(stock, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    miniature.shrink(monkeypatch.setattr, tmp_path)
+    miniature.shrink(monkeypatch.setattr)
     yield tmp_path
     plt.close("all")
 
@@ -88,15 +85,6 @@ def cases(paths):
 
 @pytest.mark.parametrize("page", cases(PAGES))
 def test_a_page_runs(page, workplace, monkeypatch):
-    # A new name for an unchanged program would only compile it again.
-    new_model = pysiren.new_model
-
-    def built_in_copy(name, like, overwrite=False):
-        files = new_model(name, like, overwrite)
-        monkeypatch.setattr("pysiren.models.loading.locate_model", located(files[0], like))
-        return files
-
-    monkeypatch.setattr(pysiren, "new_model", built_in_copy)
     names = {}
     for language, code in BLOCK.findall(page.read_text()):
         if language == "sh":
@@ -112,8 +100,15 @@ def test_a_page_runs(page, workplace, monkeypatch):
             assert language in ("text", "stan", "bibtex")
 
 
-def located(copy, original, locate=pysiren.models.loading.locate_model):
-    return lambda name, folder: locate(original if name == str(copy) else name, folder)
+def test_the_demo_recovers_its_truth_ends_with_a_report_and_overwrites_nothing():
+    folder, fit = miniature.whole_demo()
+    low, high = np.quantile(fit.draws("H0"), [0.005, 0.995])
+    assert fit.converged and low < 67.7 < high
+    assert "the truth is 67.7" in (folder / "report.html").read_text()
+    written = {path.name: path.read_bytes() for path in folder.iterdir()}
+    assert written.keys() == {"catalog.nc", "fit.nc", "H0.png", "report.html"}
+    assert main(["demo", "-o", str(folder)]) == 1
+    assert written == {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -128,19 +123,20 @@ def test_a_page_hides_no_command_and_has_no_dead_link(page):
             assert anchor in {re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings}
 
 
-def test_the_stan_example_is_the_one_in_examples():
-    source = " ".join((ROOT / "examples" / "spin-mean-with-q.stan").read_text().split())
-    blocks = BLOCK.findall((ROOT / "docs" / "editing.md").read_text())
-    (example,) = (code for language, code in blocks if language == "stan")
-    assert " ".join(example.split()) in source
+def test_the_stan_in_the_manual_is_that_of_the_models():
+    paths = [*ROOT.glob("examples/*.stan"), *ROOT.glob("stan/*.stan")]
+    lines = {line.strip() for path in paths for line in path.read_text().splitlines()}
+    for page in PAGES:
+        for code in (code for kind, code in BLOCK.findall(page.read_text()) if kind == "stan"):
+            assert {line.strip() for line in code.splitlines()} - {"..."} <= lines
 
 
 @pytest.mark.parametrize("path", cases(sorted(ROOT.glob("notebooks/*.ipynb"))))
 def test_a_notebook_runs(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     setup = (
-        f"import sys, pathlib; sys.path.insert(0, {str(ROOT / 'tests')!r})\n"
-        "import miniature; miniature.shrink(setattr, pathlib.Path.cwd())"
+        f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})\n"
+        "import miniature; miniature.shrink(setattr)"
     )
     notebook.cells.insert(0, nbformat.v4.new_code_cell(setup))
     place = {"metadata": {"path": str(tmp_path)}}

@@ -1,124 +1,207 @@
-"""Models that users write."""
+"""Reading the programs that users write, and what options can do to them. Nothing here compiles."""
 
 import difflib
+import json
+import subprocess
 from pathlib import Path
 
-import numpy as np
 import pytest
-from plain.points import POINTS
-from test_fit import fit
+from hypothesis import given
+from hypothesis import strategies as st
 
 import pysiren
-from pysiren import PysirenError
-from pysiren.engine.build import translate
-from pysiren.engine.compiled import compile_model, slow_lines, stan_files
-from pysiren.engine.toolchain import candidates
+from pysiren import PysirenError, load_model
+from pysiren.compiler.declarations import Sizes, declarations
+from pysiren.compiler.source import flattened
+from pysiren.compiler.toolchain import candidates
+from pysiren.engine.derive import derive
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
-# For each example, the values that give back spin-transition, and others that do not.
-VARIANTS = {
-    "spin-mean-with-q": ({"slope_q": 0}, {"slope_q": -0.3}),
-    "spin-width-with-z": ({"slope_z": 0}, {"slope_z": 0.5}),
-    "broken-power-law": ({"alpha_high": 3.4, "m_break": 30}, {"alpha_high": 5, "m_break": 30}),
+ROOT = Path(__file__).parents[1]
+OWN = ROOT / "tests" / "fixtures" / "own.stan"
+EXAMPLES = {
+    "spin-mean-with-q": "spin-transition",
+    "spin-width-with-z": "spin-transition",
+    "broken-power-law": "spin-transition",
+    "three-components": "peak",
+    "evolving-maximum": "peak",
+    "smooth-spline": "spline-default-spin",
 }
-LOOP = Path(__file__).parent / "fixtures" / "loop.stan"
 
 
-# Each example takes a minute or two to compile.
+def stanc(path, *options):
+    command = [candidates()[-1].cmdstan / "bin" / "stanc", *options, path]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.fixture
+def edited(tmp_path):
+    """Makes a copy of `peak` with some text replaced."""
+
+    def edit(*pairs):
+        path = pysiren.new_model(tmp_path / "mine", "peak", overwrite=True)
+        text = path.read_text()
+        for old, new in pairs:
+            assert old in text
+            text = text.replace(old, new)
+        path.write_text(text)
+        return path
+
+    return edit
+
+
+def declaring(text):
+    return "  real<lower=0, upper=4> z_p;", f"  real<lower=0, upper=4> z_p;\n{text}"
+
+
+def stating(text):
+    return "model {", f"model {{\n{text}"
+
+
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.study] * (i > 0)) for i, n in enumerate(VARIANTS)]
+    "path",
+    [*ROOT.glob("stan/*.stan"), *ROOT.glob("stan/variants/*"), *ROOT.glob("examples/*"), OWN],
+    ids=lambda path: str(path.relative_to(ROOT)),
 )
-def test_an_example_is_a_short_edit_that_fits(name, small, tmp_path):
-    changed = 0
-    for fresh in pysiren.new_model(tmp_path / name, "spin-transition"):
-        both = (path.read_text().splitlines() for path in (fresh, EXAMPLES / fresh.name))
-        changed += sum(line[0] in "+-" for line in difflib.ndiff(*both))
-    assert 0 < changed <= 15
+def test_every_file_is_stan_and_has_the_parameters_that_stanc_finds(path):
+    found = json.loads(stanc(path, "--info", f"--include-paths={ROOT / 'stan'}"))
+    names = (name.split("[")[0].split(":")[0] for name in load_model(path).free)
+    assert list(dict.fromkeys(names)) == list(found["parameters"])
 
-    model, point, (same, other) = (
-        EXAMPLES / f"{name}.stan",
-        POINTS["spin-transition"],
-        VARIANTS[name],
-    )
-    point = point | {"m_min": 3}
-    plain, alike, unlike = (
-        pysiren.loglike(small, each, point | values)["log_likelihood"].item()
-        for each, values in [("spin-transition", {}), (model, same), (model, other)]
-    )
-    assert alike == pytest.approx(plain, abs=1e-4)
-    assert abs(unlike - plain) > 0.01
 
-    result = fit(small, model, fix={k: v for k, v in point.items() if k != "H0"})
-    assert result.converged
-    assert result.names == ["H0", *same, "R0"]
+@pytest.mark.parametrize(("name", "like"), EXAMPLES.items())
+def test_an_example_is_a_short_edit(name, like, tmp_path):
+    paths = pysiren.new_model(tmp_path / name, like), ROOT / "examples" / f"{name}.stan"
+    lines = (path.read_text().splitlines() for path in paths)
+    changes = difflib.SequenceMatcher(None, *lines).get_opcodes()
+    assert 0 < sum(max(b - a, d - c) for tag, a, b, c, d in changes if tag != "equal") <= 15
+
+
+def test_comments_bounds_and_standard_priors_are_not_compiled(edited):
+    path = edited(
+        ("lower=10, upper=200> H0;", "lower=20,\n upper=1.4e2> H0; /* a; { */"),
+        ("  real Om = 0.3065;\n", ""),
+        declaring("real<lower=0, upper=1> Om;"),
+        stating("H0 ~ log_uniform(20, 140); target += normal_lpdf(Om | 0.3, 0.01);"),
+    )
+    model = load_model(path)
+    assert str(model.parameters["H0"]) == "log-uniform(20, 140)"
+    assert str(model.parameters["Om"]) == "normal(0.3, 0.01) on [0, 1]"
+    assert derive(model.program).text == derive(load_model("peak").program).text
 
 
 @pytest.mark.parametrize(
-    "model", [*pysiren.list_models(), *sorted(EXAMPLES.glob("*.stan"))], ids=lambda m: Path(m).stem
-)
-def test_every_vector_keeps_the_fast_layout(model, tmp_path):
-    model = pysiren.load_model(model)
-    if model.name in pysiren.list_models():
-        report = compile_model(model).layout_report
-    else:
-        report = translate(stan_files(model), candidates()[-1], tmp_path)
-    assert ": SoA" in report
-    assert ": AoS" not in report
-
-
-def test_a_slow_edit_is_right_and_its_line_is_named(small, caplog):
-    model = pysiren.load_model(LOOP)
-    line = 1 + next(
-        i for i, text in enumerate(LOOP.read_text().splitlines()) if "p_mass[j] =" in text
-    )
-    assert any(
-        f"loop.stan, line {line} " in text
-        for text in slow_lines(model, compile_model(model).layout_report)
-    )
-
-    point = POINTS["peak"] | {"lambda_g": 0, "delta_m": 0, "m_min": 3, "m_max": 150}
-    np.testing.assert_allclose(
-        pysiren.loglike(small, model, point), pysiren.loglike(small, "peak", point), atol=0.01
-    )
-    # Its density is not normalised, which changes nothing but R0.
-    result = fit(small, model, fix={"gamma": 3, "kappa": 3, "z_p": 2}, max_draws=50)
-    assert f"loop.stan, line {line} loses" in caplog.text
-    assert "R0" not in result.names
-    assert "R0 is left out" in str(result.summary())
-
-
-def test_errors_while_running_point_at_the_users_line(small):
-    line = 1 + next(i for i, text in enumerate(LOOP.read_text().splitlines()) if "reject" in text)
-    with pytest.raises(PysirenError, match=rf"(?s)too steep.*loop.stan', line {line},"):
-        pysiren.loglike(small, LOOP, POINTS["peak"] | {"alpha": 99})
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "advice"),
+    ("pairs", "message"),
     [
-        ("mu_chi, 10", "mu_chi + slope, 10", "give it a prior under .priors. in mine.toml"),
-        ("vector[N] light =", "vector[N] light", "Syntax error"),
+        ([("mu_g, sigma_g, m_min", "mu_g + slope, sigma_g, m_min")], "not in scope"),
+        ([("vector[G] peak =", "vector[G] peak")], "Syntax error"),
+        ([declaring("real slope;")], "slope has no prior"),
+        ([declaring("ordered[2] means;")], "means has no prior"),
+        ([declaring("simplex[E] shares;")], "cannot work out the size E of shares"),
+        ([declaring("matrix<lower=0, upper=1>[9999, 9999] x;")], "at most 2000"),
+        ([("data.stan\n", "data.stan\nreal pivot;\n")], "no value for pivot"),
     ],
 )
-def test_compiler_errors_point_at_the_users_line(tmp_path, old, new, advice):
-    stan, _ = pysiren.new_model(tmp_path / "mine", "spin-transition")
-    text = stan.read_text()
-    stan.write_text(text.replace(old, new))
-    with pytest.raises(PysirenError, match=advice) as error:
-        compile_model(pysiren.load_model(stan))
-    assert f"mine.stan', line {1 + text[: text.index(old)].count(chr(10))}," in str(error.value)
+def test_a_mistake_is_refused_with_its_file_and_line(edited, pairs, message):
+    path = edited(*pairs)
+    text, new = path.read_text(), pairs[0][1].strip().splitlines()[-1]
+    with pytest.raises(PysirenError, match=message) as error:
+        load_model(path)
+    line = 1 + text[: text.index(new)].count("\n")
+    assert f"mine.stan, line {line}" in str(error.value).replace("'", "")
 
 
-def test_a_prior_that_the_program_does_not_use_is_left_out(tmp_path, caplog):
-    stan, toml = pysiren.new_model(tmp_path / "mine", "peak")
-    toml.write_text(toml.read_text() + 'spare = "uniform(0, 1)"\n')
-    assert "spare" not in pysiren.load_model(stan).parameters
-    assert "does not use spare" in caplog.text
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("target += log_likelihood;", "target += 0.5 * log_likelihood;", "must have the statement"),
+        ("target += log_likelihood;", "", "must have the statement"),
+        ("sums.stan\n", "sums.stan\nlog_likelihood += H0;\n", "must have the statement"),
+        ("real Om = 0.3065;", "real Om = 0.1 * pi();", "must declare Om"),
+        ("pysiren/data.stan", "blocks/inputs.stan", "form of pysiren 0.1.*new-model"),
+        ("pysiren/data.stan", "mine.stan", "includes itself"),
+        ("pysiren/data.stan", "nothing.stan", "includes nothing.stan"),
+        ("pysiren/data.stan", "../data.stan", "in or below"),
+    ],
+)
+def test_a_program_that_would_give_a_wrong_fit_is_refused(edited, old, new, message):
+    with pytest.raises(PysirenError, match=message):
+        load_model(edited((old, new)))
 
 
-@pytest.mark.parametrize(("typed", "meant"), [("h0", "H0"), ("Om0", "Om"), ("alpah", "alpha")])
-def test_a_misspelt_prior_does_not_leave_the_default_in_place(tmp_path, typed, meant):
-    (tmp_path / "mine.stan").write_text(pysiren.load_model("peak").program.sources["peak.stan"])
-    (tmp_path / "mine.toml").write_text(f"[priors]\n{typed} = 0.5")
-    with pytest.raises(pysiren.PysirenError, match=f"'{typed}'.*Did you mean '{meant}'"):
-        pysiren.load_model(tmp_path / "mine.stan")
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"evolving_peak": True}, "cannot honour --evolving-peak"),
+        ({"own_h0": ["peak"]}, "cannot honour --own-h0"),
+        ({"split_h0": True}, "cannot honour --split-h0"),
+        ({"fix": {"shares": [0.2, 0.3, 0.5]}}, "cannot honour --fix shares"),
+        ({"fix": {"high": 0.5}}, "cannot honour --fix high"),
+        ({"priors": {"pair": "normal(0, 1)"}}, "cannot honour --prior pair"),
+        ({"priors": {"spread": "uniform(0, 1)"}}, "cannot honour --prior spread"),
+        ({"priors": {"offsets[1]": "uniform(0, 1)"}}, r"cannot honour --prior offsets\[1]"),
+        ({"priors": {"drift": "uniform(-1, 1)"}}, "drift must lie between -0.5 and 0.5"),
+        ({"fix": {"offsets": [1, 2, 3]}}, "offsets needs 2 values"),
+        ({"fix": {"K": 3}}, "Unknown parameter 'K'"),
+    ],
+)
+def test_an_option_that_a_program_cannot_honour_is_refused_by_name(options, message):
+    with pytest.raises(PysirenError, match=message):
+        load_model(OWN, **options)
+
+
+def test_h0_cannot_be_split_away_from_a_line_that_reads_it(edited):
+    path = edited(("ones_vector(N)", "rep_vector(H0 / H0, N)"))
+    with pytest.raises(PysirenError, match="uses H0 itself"):
+        load_model(path, split_h0=True)
+    assert load_model(path, own_h0="redshift").hubble_names == ["H0", "H0_redshift"]
+
+
+def test_a_prior_on_a_transformed_parameter_is_not_replaced_in_part(edited):
+    path = edited(
+        ("  real log_likelihood;", "  real width = sigma_g / mu_g;\n  real log_likelihood;"),
+        stating("width ~ normal(0.1, 0.02);"),
+    )
+    with pytest.raises(PysirenError, match="cannot honour --prior mu_g"):
+        load_model(path, priors={"mu_g": "uniform(20, 40)"})
+
+
+def test_a_copy_takes_the_options_into_its_text(tmp_path):
+    options = {"evolving_peak": True, "free": ["w0"], "fix": {"alpha": 3.4}, "own_h0": ["peak"]}
+    options["priors"] = {"mu_g": "normal(34, 2)", "H0_peak": "log-uniform(20, 140)"}
+    model = load_model("peak", guard="cut", **options)
+    copy = load_model(pysiren.new_model(tmp_path / "mine", model))
+    assert copy.described() == model.described()
+
+
+def test_a_copy_of_a_users_program_keeps_the_priors_that_it_spells_out(tmp_path):
+    model = load_model(OWN, fix={"offsets[1]": 0.5, "low": 0.2}, priors={"H0": "uniform(20, 99)"})
+    text = pysiren.new_model(tmp_path / "mine", model).read_text()
+    assert "offsets ~ student_t" in text and "H0 ~" not in text
+    assert "offsets_at_2" in load_model(tmp_path / "mine.stan").free
+
+
+def test_parameters_may_come_from_a_file_of_the_users_own(edited, tmp_path):
+    (tmp_path / "more.stan").write_text("real<lower=0, upper=1> H0_slope;")
+    assert load_model(edited(declaring('#include "more.stan"'))).free[-1] == "H0_slope"
+
+
+KINDS = {"real": 1, "vector[3]": 3, "matrix[2, 3]": 6, "cov_matrix[2]": 4, "complex": 2}
+KINDS |= {"real<lower=fmax(1, 2), upper=(3 > 2 ? 4 : 5)>": 1, "simplex[K %/% 2 + size(x)]": 5}
+types = st.recursive(
+    st.sampled_from(list(KINDS.items())),
+    lambda inner: (
+        st.tuples(inner, inner).map(lambda x: (f"tuple({x[0][0]}, {x[1][0]})", x[0][1] + x[1][1]))
+        | inner.filter(lambda x: x[0][0] != "a").map(lambda x: (f"array[2] {x[0]}", 2 * x[1]))
+    ),
+    max_leaves=4,
+)
+
+
+@given(types, st.sampled_from([" ", "\n", " /* ; } */ ", " // real y;\n"]))
+def test_any_declaration_has_its_number_of_distinct_elements(kind, space):
+    text = f"transformed data {{ int K = 4; array[3] int x = {{1, 2, 3}}; }} parameters {{ {kind[0]} a, b; }}"  # noqa: E501
+    source = flattened({"main": text.replace(" ", space)}, "main")
+    sizes = Sizes(declarations(source.statements("transformed data")))
+    first, second = declarations(source.statements("parameters"))
+    assert (first.name, second.name, sizes.count(first.type)) == ("a", "b", kind[1])
+    assert len({each.name for each in sizes.elements(first.type, "a", "a")}) == kind[1]

@@ -1,5 +1,6 @@
 """A fit that is stopped, or whose machine lets it down, says why and loses nothing."""
 
+import io
 import os
 import resource
 import signal
@@ -7,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, suppress
 from types import SimpleNamespace
 
 import psutil
@@ -18,37 +19,27 @@ from test_fit import fit
 import pysiren
 from pysiren import PysirenError
 from pysiren.basics.scratch import scratch_folder
+from pysiren.compiler.build import build
 from pysiren.engine import processes
-from pysiren.engine.build import build
 from pysiren.inference import checkpoints
-from pysiren.inference.sampler import Sampler
 
 
-@pytest.fixture
-def steps(monkeypatch):
-    """Counts the sampler's steps, and stops the fit before the one numbered `stop_before`."""
-    counter, step = SimpleNamespace(taken=0, stop_before=None), Sampler.step
+class Impatient(io.StringIO):
+    """A terminal whose user presses Ctrl-C as soon as a second stage appears."""
 
-    def counted(self):
-        if counter.taken == counter.stop_before:
-            counter.stop_before = None
+    def write(self, text):
+        if "\n" in self.getvalue() and "%|" in text:
             raise KeyboardInterrupt
-        counter.taken += 1
-        step(self)
-
-    monkeypatch.setattr(Sampler, "step", counted)
-    return counter
+        return super().write(text)
 
 
-def test_a_fit_stopped_after_every_stage_is_the_same_fit(small, small_fit, steps, unfinished):
-    result, stops = None, 0
+def test_a_fit_stopped_after_every_stage_is_the_same_fit(small, small_fit, unfinished):
+    result, stops = None, -1
     while result is None:
-        steps.stop_before = steps.taken + 1
-        try:
-            result = fit(small, small_fit.model)
-        except KeyboardInterrupt:
-            stops += 1
-    assert steps.taken == stops + 1 >= 3  # at least two pilots and a block
+        stops += 1
+        with suppress(KeyboardInterrupt), redirect_stderr(Impatient()):
+            result = pysiren.fit(small, small_fit.model, seed=1)
+    assert stops >= 2  # at least two pilots and a block
     xr.testing.assert_equal(result.tree["posterior"], small_fit.tree["posterior"])
     assert not list(unfinished.iterdir())
 
@@ -91,20 +82,9 @@ def test_other_requests_and_damaged_progress_start_afresh(unfinished, caplog):
     assert "unreadable" in caplog.text
 
 
-def test_a_fit_that_fails_by_itself_starts_afresh(small, reduced, monkeypatch, unfinished):
-    seeds, step = [], Sampler.step
-
-    def failing(self):
-        if self._state.pilots_done:
-            seeds.append(self._state.seed)
-            raise PysirenError("Stan stopped")
-        step(self)
-
-    monkeypatch.setattr(Sampler, "step", failing)
-    for _ in range(2):
-        with pytest.raises(PysirenError, match="Stan stopped"):
-            pysiren.fit(small, reduced("peak", "H0"), progress=False)
-    assert len(set(seeds)) == 2
+def test_a_fit_that_fails_by_itself_starts_afresh(small, reduced, unfinished):
+    with pytest.raises(PysirenError, match="no population that passes the guard"):
+        fit(small, reduced("peak", "H0", guard="cut", max_variance=1e-3))
     assert not list(unfinished.glob("*.pickle"))
 
 
@@ -147,7 +127,7 @@ def no_file_larger_than(size):
         signal.signal(signal.SIGXFSZ, handler)
 
 
-def test_a_fit_that_cannot_be_saved_is_not_lost(small, reduced, tmp_path, monkeypatch, steps):
+def test_a_fit_that_cannot_be_saved_is_not_lost(small, reduced, tmp_path, monkeypatch, capsys):
     (tmp_path / "fit.nc").write_text("an older fit")
     options = {"max_draws": 20, "chains": 2, "output": tmp_path / "fit.nc", "overwrite": True}
     save = pysiren.Fit.save
@@ -161,9 +141,8 @@ def test_a_fit_that_cannot_be_saved_is_not_lost(small, reduced, tmp_path, monkey
         with pytest.raises(PysirenError, match=r"Cannot write .*fit.nc: File too large"):
             fit(small, reduced("peak", "H0"), **options)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["an older fit"]
-    taken = steps.taken
-    fit(small, reduced("peak", "H0"), **options)
-    assert steps.taken == taken
+    pysiren.fit(small, reduced("peak", "H0"), seed=1, **options)
+    assert "%|" not in capsys.readouterr().err  # no stage was run again
     assert pysiren.load_fit(tmp_path / "fit.nc").model.free == ["H0"]
 
 
@@ -177,4 +156,4 @@ def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
     (tmp_path / "file").touch()  # unlike a read-only folder, this stops the superuser too
     monkeypatch.setitem(os.environ, "PYSIREN_CACHE", str(tmp_path / "file" / "cache"))
     with pytest.raises(PysirenError, match="Set PYSIREN_CACHE"):
-        build({"model.stan": "parameters { real x; }"})
+        build("parameters { real x; }", "model")

@@ -1,6 +1,7 @@
 """The figures, and the numbers behind them."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -28,6 +29,7 @@ from pysiren.cli import main
 from pysiren.figures import labels
 from pysiren.figures.gallery import FIGURES, draw
 from pysiren.results.distributions import distribution, merger_rate
+from pysiren.results.predictions import reweighted
 
 VARIANT = Path(__file__).parents[1] / "examples" / "spin-mean-with-q.stan"
 
@@ -86,16 +88,16 @@ def test_reweighted_events_are_those_of_the_plain_likelihood(small, small_fit):
     weights = weights.reshape(48, 12, -1)
     weights /= weights.sum(axis=-1, keepdims=True)
     distances = small.samples["distance"].values.reshape(12, -1)
-    medians = small_fit.reweighted.event_quantiles("distance", [0.5])
+    medians = reweighted(small_fit).event_quantiles("distance", [0.5])
     # The median is itself a sample, which may be heavy: at most half lies on either side of it.
     for side in (distances < medians, distances > medians):
         assert np.all(np.sum(weights.mean(0) * side, axis=1) < 0.5 + 0.01)
 
-    observed, predicted = small_fit.reweighted.replicates(np.random.default_rng(0))
+    observed, predicted = reweighted(small_fit).replicates(np.random.default_rng(0))
     assert np.array_equal(observed // 200, np.tile(np.arange(12), (48, 1)))
     weights = np.array([likelihood.weights("peak", p, likelihood.injections) for p in points])
     expected = np.mean(weights @ likelihood.injections["m1_det"] / weights.sum(axis=1))
-    masses = small_fit.reweighted.rows["m1_det"].to_numpy()[predicted]
+    masses = reweighted(small_fit).rows["m1_det"].to_numpy()[predicted]
     assert masses.mean() == pytest.approx(expected, abs=4 * stats.sem(masses.ravel()))
 
 
@@ -149,7 +151,8 @@ def test_an_event_that_walls_the_posterior_in_cannot_be_reweighted_away(reduced)
 
 def test_a_stored_fit_without_the_events_likelihoods_has_them_computed(small_fit):
     bare = pysiren.Fit(small_fit.tree.drop_nodes("log_likelihood"))
-    np.testing.assert_allclose(bare.event_terms, small_fit.event_terms, rtol=1e-5, atol=1e-4)
+    shifts = (pysiren.influence(each)["shift"].sort_index() for each in (bare, small_fit))
+    np.testing.assert_allclose(*shifts, atol=1e-2)
 
 
 @given(st.text(max_size=60) | st.from_regex(r"[A-Za-z]\w{0,12}(\[\d\])?", fullmatch=True))
@@ -160,15 +163,10 @@ def test_any_name_can_be_drawn(name):
 
 
 @pytest.fixture(scope="module")
-def hurried(tmp_path_factory):
+def hurried():
     """Fits that have not converged, of a user's variant and of the model with subpopulations."""
-    with pytest.MonkeyPatch.context() as patch:
-        miniature.shrink(patch.setattr, tmp_path_factory.mktemp("fits"))
-        options = {"seed": 1, "progress": False, "max_variance": 100}
-        return {
-            "variant": pysiren.fit(miniature.catalog(), VARIANT, split_h0=True, **options),
-            "two-spin": pysiren.fit(miniature.catalog(), "two-spin", **options),
-        }
+    fit = partial(miniature.hurried_fit, miniature.catalog(), max_variance=100)
+    return {"variant": fit(VARIANT, split_h0=True), "two-spin": fit("two-spin")}
 
 
 def assert_legible(figure):
@@ -189,8 +187,7 @@ def assert_legible(figure):
 
 @pytest.mark.parametrize("name", FIGURES)
 @pytest.mark.parametrize("model", ["variant", "two-spin"])
-def test_every_figure_is_legible_and_warns(hurried, model, name, monkeypatch):
-    monkeypatch.setattr(figures.populations, "DRAWS", 10)
+def test_every_figure_is_legible_and_warns(hurried, model, name):
     figure = draw(
         name, {"_my $fit$ with a name far longer than anyone should give": hurried[model]}
     )

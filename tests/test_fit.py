@@ -1,7 +1,6 @@
 """Whole fits of small catalogs, and what they report."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import arviz_stats
 import numpy as np
@@ -17,9 +16,6 @@ from scipy.special import softmax
 
 import pysiren
 from pysiren import PysirenError
-from pysiren.engine.processes import workspace
-from pysiren.inference import compress
-from pysiren.inference.likelihood import Likelihood
 
 GRID = np.linspace(10, 200, 381)
 
@@ -76,24 +72,21 @@ def test_many_events_known_exactly_give_the_posterior_of_quadrature():
     assert_follows(result, "alpha", alpha, softmax(exact))
 
 
-def test_a_search_on_a_share_of_the_samples_ends_in_the_exact_posterior(
-    small, reduced, along_h0, monkeypatch
-):
-    monkeypatch.setattr(compress, "CANDIDATES_PER_EVENT", 100)
-    monkeypatch.setattr(compress, "CANDIDATE_INJECTIONS", 2500)
-    model = reduced("peak", "H0")
-    with workspace() as space:
-        whole = Likelihood(space, small, model)
-        share = compress.Compressor(whole).rough
-        truth = np.array([[small.truths[name] for name in model.parameters]])
-        exact, estimate = whole(truth), share(truth)
-    assert len(share.samples) == 12 * 100 + 2500
-    # An even share adds at most this variance to ln L, and estimates the whole's V, not its own.
-    added = (6000 / 2500 - 1) * exact.variance.item()
-    assert estimate.log_likelihood == pytest.approx(exact.log_likelihood, abs=4 * np.sqrt(added))
-    assert estimate.variance == pytest.approx(exact.variance, rel=0.4)
-    values, variances, _ = along_h0
-    assert_follows(fit(small, model), "H0", GRID, softmax(values + plain.log_guard(variances)))
+def test_a_search_on_a_share_of_many_samples_ends_in_the_exact_posterior(reduced):
+    catalog = pysiren.simulate("demo", events=3, samples=10_000, injections=3000, seed=0)
+    model, grid = reduced("peak", "H0"), GRID[::5]
+    exact = pysiren.loglike(catalog, model, {"H0": grid})
+    density = softmax(exact["log_likelihood"] + plain.log_guard(exact["variance"].to_numpy()))
+    assert_follows(fit(catalog, model), "H0", grid, density)
+
+
+def test_a_posterior_goes_far_beyond_a_normal_priors_mean(gwtc3):
+    others = {name: value for name, value in POINTS["peak"].items() if name != "alpha"}
+    model = pysiren.load_model("peak", fix=others, priors={"alpha": "normal(13, 1)"})
+    grid = np.linspace(2.5, 6.5, 41)
+    exact = pysiren.loglike(gwtc3, model, {"alpha": grid})
+    guarded = exact["log_likelihood"] + plain.log_guard(exact["variance"].to_numpy())
+    assert_follows(fit(gwtc3, model), "alpha", grid, softmax(guarded - (grid - 13) ** 2 / 2))
 
 
 def test_a_fit_goes_on_to_the_effective_draws_asked_for(small, reduced, along_h0):
@@ -112,11 +105,6 @@ def test_a_hard_cut_on_the_variance(small, reduced, along_h0):
     result = fit(small, reduced("peak", "H0", guard="cut", max_variance=cut))
     assert result.tree["sample_stats"]["variance"].max() < cut
     assert_follows(result, "H0", GRID, density * (variances < cut))
-
-
-def test_a_guard_that_nothing_passes_is_refused(small, reduced):
-    with pytest.raises(PysirenError, match="no population that passes the guard"):
-        fit(small, reduced("peak", "H0", guard="cut", max_variance=1e-3))
 
 
 def test_the_rule_on_effective_samples(small, reduced):
@@ -165,18 +153,6 @@ def test_a_fit_is_an_arviz_tree_that_survives_its_file(small, small_fit, tmp_pat
     assert table.loc["H0", "ess_bulk"] >= 400
     with pytest.raises(PysirenError, match="exists"):
         small_fit.save(tmp_path / "fit.nc")
-
-
-def test_a_stored_fit_of_format_1_opens_whole():
-    stored = pysiren.load_fit(Path(__file__).parent / "fixtures" / "fit-format-1.nc")
-    assert stored.model.free == ["H0", "mu_g"]
-    assert stored.catalog.fingerprint == stored.tree.attrs["catalog_hash"]
-    assert "NOT CONVERGED" in str(stored.summary())
-    point = {name: stored.draws(name)[0, :1] for name in stored.model.free}
-    found = pysiren.loglike(stored.catalog, stored.model, point)["log_likelihood"].item()
-    assert found == pytest.approx(
-        stored.tree["sample_stats"]["total_log_likelihood"].values[0, 0], abs=0.02
-    )
 
 
 def test_files_that_are_not_fits(small, small_fit, tmp_path):

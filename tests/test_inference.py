@@ -8,23 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from pysiren.engine.nuts import Draws
 from pysiren.engine.warp import Warp
 from pysiren.inference.compress import balance, rake, select
 from pysiren.inference.correct import correct
 from pysiren.inference.diagnostics import diagnose
-from pysiren.inference.edges import blur_matters
 from pysiren.inference.jackknife import PROBABILITIES, quantile_errors
-from pysiren.inference.stages import (
-    EASY,
-    FEWEST_KEPT,
-    MAIN,
-    is_easy,
-    main_stage,
-    revised,
-    step_size_after_trial,
-    thinned,
-)
 from pysiren.results.bridge import Proposal, bridge
 
 seeds = st.integers(0, 2**32 - 1)
@@ -99,125 +87,15 @@ def test_raking_leaves_a_negligible_sample_alone():
     assert rake(shares, np.ones(20), 1e-4)[0] == pytest.approx(1)
 
 
-@pytest.mark.parametrize("pivots", [[], [1], [0, 2], [0, 1, 2]])
-def test_a_warp_leaves_a_normal_posterior_uncorrelated_with_its_pivots(pivots):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(20_000, 3)) @ (np.eye(3) + np.tri(3)).T
-    scores = -(x - x.mean(axis=0)) @ np.linalg.inv(np.cov(x.T))
-    warp = Warp.fitted(x, scores, pivots)
+@settings(max_examples=20)
+@given(seeds, st.floats(1e-6, 1e6))
+def test_a_warp_makes_a_lopsided_margin_nearly_normal_and_can_be_undone(seed, scale):
+    x = scale * np.random.default_rng(seed).gamma(2, size=(2000, 2))
+    warp = Warp.identity(1).fitted(x)
     positions = warp.positions(x)
-    assert warp.coordinates(positions) == pytest.approx(x, abs=1e-6)
-    others = np.setdiff1d(range(3), pivots)
-    assert np.all(np.abs(np.corrcoef(positions.T)[pivots][:, others]) < 1e-3)
-    # Stein's identity holds only for the true gradients.
-    gradients = warp.gradients(positions, scores)
-    assert positions.T @ gradients / len(x) == pytest.approx(-np.eye(3), abs=1e-3)
-    assert warp.scores(positions, gradients) == pytest.approx(scores)
-
-
-def test_a_warp_follows_a_wall_that_slides_with_its_pivot():
-    rng = np.random.default_rng(0)
-    pivot, height = rng.normal(size=2000), rng.gamma(3, size=2000)
-    push = 2 / height - 1
-    x, scores = np.c_[pivot, height - 4 * pivot], np.c_[4 * push - pivot, push]
-    assert Warp.fitted(x, scores, [0]).shear[1, 0] == pytest.approx(-4, abs=0.01)
-
-
-@given(st.integers(1, 5000), st.integers(1, 20_000), st.integers(1, 10**7), st.integers(20, 10**4))
-def test_thinning_keeps_enough_draws_of_any_budget(events, samples, injections, budget):
-    sizes = np.append(np.full(events, samples), injections)
-    stage = thinned(main_stage(0.5, events), sizes, 15, budget)
-    assert min(stage.draws, budget) // stage.thinning >= min(FEWEST_KEPT, budget)
-    assert stage.thinning == 1 or sizes.sum() > 30_000
-
-
-@pytest.mark.parametrize(
-    ("khat", "efficiency", "problems", "restarts"),
-    [
-        (0.3, 0.5, 1, False),
-        (0.3, 0.1, 1, True),
-        (0.9, 0.5, 1, True),
-        (0.9, 0.5, 2, False),
-        (0.9, 0.3, 2, True),
-        (0.9, 0.9, 1, False),
-    ],
-)
-def test_draws_are_discarded_only_if_a_better_stand_in_would_help(
-    khat, efficiency, problems, restarts
-):
-    assert (
-        revised(main_stage(0.5, 50), judged(khat, efficiency, problems)) is not None
-    ) == restarts
-
-
-def judged(khat, efficiency, problems=1, chain_imbalance=0.05):
-    return SimpleNamespace(
-        khat=khat,
-        efficiency=efficiency,
-        problems=["rule"] * problems,
-        chain_imbalance=chain_imbalance,
-    )
-
-
-def test_a_chain_caught_in_a_false_mode_brings_a_larger_subset_with_the_same_edges():
-    assert revised(MAIN, judged(0.3, 0.55, chain_imbalance=0.2)) is None
-    again = revised(MAIN, judged(0.3, 0.55, chain_imbalance=0.45))
-    assert again.recipe.size > MAIN.recipe.size
-    assert again.resolution == MAIN.resolution
-
-
-@pytest.mark.parametrize(
-    ("pilot", "error", "step_size", "accepted", "divergent", "easy"),
-    [
-        (1, 0.3, 0.4, 0.8, 0, True),
-        (2, 0.2, 0.4, 0.8, 0, True),
-        (1, 0.3, 0.27, 0.9, 0, True),
-        (0, 0.1, 0.4, 0.8, 0, False),
-        (1, 0.8, 0.4, 0.8, 0, False),
-        (2, 0.3, 0.4, 0.8, 0, False),
-        (1, np.inf, 0.4, 0.8, 0, False),
-        (1, 0.3, 0.1, 1, 0, False),
-        (1, 0.3, 0.33, 0.6, 0, False),
-        (1, 0.3, 0.4, 0.8, 0.02, False),
-    ],
-)
-def test_only_a_smooth_and_accurate_pilot_is_easy(
-    pilot, error, step_size, accepted, divergent, easy
-):
-    statistics = {"acceptance_rate": np.full((4, 50), accepted)}
-    draws = SimpleNamespace(step_size=step_size, divergent=divergent, statistics=statistics)
-    assert is_easy(pilot, error, draws) == easy
-
-
-@pytest.mark.parametrize(
-    ("by_chain", "factor"), [([0, 1, 8, 40], 1), ([0, 2, 3, 40], 0.7), ([0, 8, 8, 9], 0.5)]
-)
-def test_a_trial_shortens_the_steps_only_if_most_chains_diverge(by_chain, factor):
-    diverging = np.arange(150) < np.array(by_chain)[:, None]
-    assert (
-        step_size_after_trial(SimpleNamespace(step_size=1, statistics={"diverging": diverging}))
-        == factor
-    )
-
-
-def test_a_posterior_that_only_seemed_easy_starts_again_like_any_other():
-    again = revised(EASY, judged(0.9, 0.1))
-    assert again.recipe.size >= MAIN.recipe.size
-    assert (again.recipe.guides, again.hubble_stride) == (MAIN.recipe.guides, 1)
-
-
-def test_edges_are_sharpened_for_a_wide_scatter_but_not_for_a_rare_spike():
-    scatter = stats.norm.ppf(np.linspace(0.01, 0.99, 58))
-    assert blur_matters(2 * scatter)
-    assert not blur_matters(np.append(0.4 * scatter, [6, 3]))
-
-
-def test_thinned_draws_end_with_the_last():
-    numbers = np.arange(22).reshape(2, 11)
-    draws = Draws(numbers[..., None], -numbers[..., None], numbers, {"diverging": numbers}, 0)
-    kept = draws.thinned(4)
-    for each in (kept.coordinates[..., 0], kept.log_target, kept.statistics["diverging"]):
-        assert each.tolist() == [[2, 6, 10], [13, 17, 21]]
+    assert abs(stats.skew(positions[:, 0])) < 0.6 * stats.skew(x[:, 0])
+    np.testing.assert_array_equal(positions[:, 1], x[:, 1])
+    np.testing.assert_allclose(warp.at(positions)[0], x)
 
 
 def test_weights_turn_one_normal_into_another():
@@ -236,9 +114,8 @@ def test_a_tail_counts_only_if_some_weight_is_heavy(scale, fails):
     rng = np.random.default_rng(0)
     correction = correct(np.log1p(scale * rng.pareto(0.9, (4, 1000))))
     assert correction.khat > 0.7
-    x = rng.normal(size=(4, 1000, 1))
-    draws = Draws(x, -x, x[..., 0], {"diverging": np.zeros((4, 1000))}, 0)
-    found = diagnose(["H0"], ["H0"], draws, correction.resample(rng), correction, 400)
+    draws = {"H0": rng.normal(size=(4, 1000))}
+    found = diagnose(draws, ["H0"], 0, correction.resample(rng), correction, 400)
     assert any("k-hat" in problem for problem in found.problems) == fails
 
 
@@ -283,9 +160,9 @@ def test_each_rule_of_convergence(flaw, message):
         ratio = np.log(rng.pareto(0.8, ratio.shape))
     diverging = rng.random(ratio.shape) < (0.02 if flaw == "divergences" else 0.002)
     correction = correct(ratio)
-    draws = Draws(x, -x, ratio, {"diverging": diverging}, 0)
+    draws = {"H0": x[..., 0], "b": x[..., 1]}
     picks = correction.resample(rng)
-    problems = diagnose(["H0", "b"], ["H0"], draws, picks, correction, min_ess=400).problems
+    problems = diagnose(draws, ["H0"], diverging.mean(), picks, correction, min_ess=400).problems
     assert any(message in problem for problem in problems) if flaw else not problems
 
 

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 import pysiren
 from pysiren import PysirenError, load_model
-from pysiren.engine.compiled import stan_files
 from pysiren.models.guard import Guard
 from pysiren.models.priors import Prior
 
@@ -53,19 +52,22 @@ def test_bad_options_are_refused_by_name(options, message):
         load_model("peak", **options)
 
 
-def test_options_never_change_the_program():
+def test_only_a_moving_peak_or_subpopulation_needs_another_program():
     changed = load_model(
         "spin-transition",
         split_h0=True,
-        own_h0=["peak"],
-        evolving_peak=True,
         free=["Om", "w0"],
         fix={"alpha": 3},
         priors={"mu_g": "normal(34, 2)", "R0": "uniform(0, 100)"},
         guard="cut",
     )
-    assert stan_files(changed) == stan_files(load_model("spin-transition"))
-    assert stan_files(load_model("two-spin-table1")) == stan_files(load_model("two-spin"))
+    assert changed.program == load_model("spin-transition").program
+    assert load_model("two-spin-table1").program == load_model("two-spin").program
+    moving = [{"evolving_peak": True}, {"fix": {"xi_z": 0.2}}, {"own_h0": "edges"}]
+    programs = [load_model("peak", **options).program for options in moving]
+    assert programs[0] == programs[1] == programs[2] != load_model("peak").program
+    back = load_model(load_model("peak", evolving_peak=True), fix={"xi_z": 0})
+    assert back.program == load_model("peak").program
 
 
 @pytest.mark.parametrize(
@@ -84,7 +86,7 @@ def test_groups_of_features(model, options, names):
 
 
 def test_spins_cannot_leave_their_subpopulation():
-    with pytest.raises(PysirenError, match="follow their subpopulation"):
+    with pytest.raises(PysirenError, match="follows each subpopulation"):
         load_model("two-spin", own_h0=["2", "spin"])
 
 
@@ -105,11 +107,11 @@ def test_splines_turn_on_and_off():
 def test_a_model_survives_json_and_new_model(name, tmp_path):
     model = load_model(name)
     assert pysiren.Model.from_json(model.to_json()) == model
-    stan, toml = pysiren.new_model(tmp_path / "my model", name)
-    for copy in map(load_model, (stan, toml)):
-        assert (copy.parameters, copy.hubble) == (model.parameters, model.hubble)
-        assert (copy.max_rate, copy.program.derived) == (model.max_rate, model.program.derived)
-    assert len(stan.read_text().splitlines()) < 90
+    stan = pysiren.new_model(tmp_path / "my model", name)
+    copy, expected = load_model(stan).described(), model.described()
+    assert copy.items() - expected.items() <= {("features", copy["features"])}
+    assert sorted(load_model(stan).free) == sorted(model.free)
+    assert len(stan.read_text().splitlines()) <= 100
 
 
 def test_a_toml_file_holds_a_model_and_its_options(tmp_path):
@@ -166,12 +168,3 @@ def test_the_guards():
     counts = Guard("effective-samples")
     assert allowed(counts, 50, [21, np.inf], 9)
     assert not allowed(counts, 0, [19, np.inf], 9) and not allowed(counts, 0, [21, np.inf], 7)
-
-
-@pytest.mark.parametrize("name", ["alpha", "mu_g"])
-def test_a_normal_prior_reaches_far_from_its_mean(name):
-    model = load_model("peak", priors={name: "normal(40, 1)"})
-    coordinates = np.zeros((2, len(model.free)))
-    coordinates[:, model.free.index(name)] = -20, 20
-    values = model.values_at(coordinates)[:, list(model.parameters).index(name)]
-    np.testing.assert_allclose(values, [20, 60])

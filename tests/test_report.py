@@ -1,16 +1,14 @@
-"""The report, in a real browser; and the demo, which ends with one."""
+"""The report, in a real browser."""
 
 import os
 import shutil
 from dataclasses import replace
 
-import miniature
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
 import pysiren
-from pysiren.cli import main
 
 MARKUP = "<img src=x onerror=document.title='run'>&amp;$x^$"
 
@@ -36,11 +34,7 @@ def page_file(small_fit, tmp_path_factory):
     stored = replace(model, name=MARKUP, program=replace(model.program, sources=sources))
     tree.attrs = tree.attrs | {"problems": '["R-hat is high."]', "model": stored.to_json()}
     path = tmp_path_factory.mktemp("report") / "report.html"
-    with pytest.MonkeyPatch.context() as patch:
-        # The comment would otherwise have the program compiled again.
-        compiled = pysiren.engine.compiled.compile_model(model)
-        patch.setattr("pysiren.engine.evaluate.compile_model", lambda model: compiled)
-        pysiren.report({"good": small_fit, MARKUP: pysiren.Fit(tree)}, path)
+    pysiren.report({"good": small_fit, MARKUP: pysiren.Fit(tree)}, path)
     return path
 
 
@@ -68,23 +62,3 @@ def test_the_page_in_a_browser(browser, page_file, small_fit, width):
     page.get_by_text("Every event").last.click()
     assert page.get_by_role("rowheader", name=f"{MARKUP}11").is_visible()
     assert MARKUP in page.locator("pre").last.text_content()
-
-
-def test_the_demo_ends_with_a_report_and_overwrites_nothing(tmp_path, monkeypatch, capsys):
-    miniature.shrink(monkeypatch.setattr, tmp_path)
-    command = ["demo", "-o", str(folder := tmp_path / "new folder")]
-    assert main(command) == 3
-    assert capsys.readouterr().out.endswith(f"{folder / 'report.html'}\n")
-    assert "the truth is 67.7" in (folder / "report.html").read_text()
-    written = {path.name: path.read_bytes() for path in folder.iterdir()}
-    assert written.keys() == {"catalog.nc", "fit.nc", "H0.png", "report.html"}
-    assert main(command) == 1
-    assert written == {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-@pytest.mark.study
-def test_the_whole_demo(tmp_path):
-    fit = pysiren.demo(tmp_path)
-    assert fit.converged
-    low, high = np.quantile(fit.draws("H0"), [0.005, 0.995])
-    assert low < 67.7 < high

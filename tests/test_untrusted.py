@@ -77,7 +77,6 @@ def forged(stored, path, change):
         lambda program, target: program["sources"].update({f"a/{'../' * 30}{target}": "x"}),
         lambda program, target: program["sources"].update(a=f'data {{ #include "{target}" }}'),
         lambda program, target: program["sources"].update(a=f"#include\n{'../' * 30}{target}"),
-        lambda program, target: program["event_averages"].append(f"a;\n#include ../{target}\n"),
     ],
 )
 def test_a_fit_can_neither_write_nor_read_the_users_files(stored, tmp_path, change):

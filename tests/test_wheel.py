@@ -7,15 +7,16 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-DEMO = """
-import pathlib, sys, miniature, pysiren, pysiren.cli
+SESSION = """
+import pathlib, pysiren
 assert pathlib.Path(pysiren.__file__).parent.parent.name == "site", pysiren.__file__
-miniature.shrink(setattr, pathlib.Path.cwd())
-sys.exit(pysiren.cli.main(["demo"]))
+catalog = pysiren.simulate("demo", events=3, samples=100, injections=1000)
+fit = pysiren.fit(catalog, pysiren.new_model("mine", "peak"), chains=2, max_draws=20)
+pysiren.report(fit, "report.html")
 """
 
 
-def test_the_demo_runs_from_the_wheel(tmp_path):
+def test_a_simulation_a_fit_and_a_report_run_from_the_wheel(tmp_path):
     pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path]
     subprocess.run([*pip, ROOT], check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
@@ -23,9 +24,7 @@ def test_the_demo_runs_from_the_wheel(tmp_path):
     assert [path.name for path in site.iterdir() if path.suffix != ".dist-info"] == ["pysiren"]
     installed = set(site.rglob("*"))
 
-    paths = os.pathsep.join(map(str, [site, ROOT / "tests"]))
-    command, environment = [sys.executable, "-B", "-c", DEMO], os.environ | {"PYTHONPATH": paths}
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert done.returncode == 3, done.stderr  # its chains are too short to converge
-    assert (tmp_path / "pysiren-demo" / "report.html").is_file()
+    command, environment = [sys.executable, "-B", "-c", SESSION], os.environ | {"PYTHONPATH": site}
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+    assert (tmp_path / "report.html").is_file()
     assert set(site.rglob("*")) == installed

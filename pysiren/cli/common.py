@@ -9,7 +9,7 @@ from pysiren.basics.errors import PysirenError
 
 type Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
-NOT_CONVERGED = 3  # the exit status
+NOT_TO_BE_TRUSTED = 3  # the exit status of a fit that did not converge, or a model with a fault
 
 
 def add_command(

@@ -6,7 +6,7 @@ from pathlib import Path
 import pysiren
 from pysiren.basics.errors import printable
 from pysiren.cli.common import (
-    NOT_CONVERGED,
+    NOT_TO_BE_TRUSTED,
     Commands,
     add_accept,
     add_command,
@@ -14,7 +14,7 @@ from pysiren.cli.common import (
     add_output,
     given,
 )
-from pysiren.cli.model_options import add_model, add_model_options, chosen_model
+from pysiren.cli.model_options import add_model, chosen_model
 
 
 def register(commands: Commands) -> None:
@@ -61,27 +61,19 @@ def register(commands: Commands) -> None:
     add_output(parser, "figure.pdf|figure.png")
     add_cores(parser)
 
-    parser = add_command(commands, "models", _models)
-    parser.add_argument("model", nargs="?", help="show this model's parameters")
-    add_model_options(parser)
-
-    parser = add_command(commands, "new-model", _new_model)
-    parser.add_argument("name")
-    parser.add_argument("--like", required=True, metavar="MODEL", help="the model to start from")
-    parser.add_argument("--overwrite", action="store_true", help="replace existing files")
-
 
 def _fit(args: argparse.Namespace) -> int:
     """Infer H0 and the population from a catalog."""
+    model = chosen_model(args)  # first, so that a syntax error waits for nothing else
     fit = pysiren.fit(
         args.catalog,
-        chosen_model(args),
+        model,
         compress=not args.no_compress,
         **given(args, "seed", "chains", "max_draws", "min_ess", "accept"),
         **given(args, "cores", "output", "overwrite"),
     )
     print(fit.summary())
-    return 0 if fit.converged else NOT_CONVERGED
+    return 0 if fit.converged else NOT_TO_BE_TRUSTED
 
 
 def _loglike(args: argparse.Namespace) -> None:
@@ -118,16 +110,3 @@ def _plot(args: argparse.Namespace) -> None:
     """Write one of the report's figures as PDF or PNG."""
     pysiren.plot(args.figure, args.fits, args.output, **given(args, "overwrite", "cores"))
     print(f"Wrote {args.output}.")
-
-
-def _models(args: argparse.Namespace) -> None:
-    """List the built-in models, or one model's parameters."""
-    rows = chosen_model(args).described() if args.model else pysiren.list_models()
-    width = max(map(len, rows))
-    print(printable("\n".join(f"{name:{width}}  {text}" for name, text in rows.items())))
-
-
-def _new_model(args: argparse.Namespace) -> None:
-    """Write a Stan file and its priors, to edit."""
-    stan, priors = pysiren.new_model(args.name, args.like, args.overwrite)
-    print(f"Wrote {stan} and {priors}. Edit them, then fit with --model {stan}.")

@@ -7,7 +7,7 @@ import pysiren
 from pysiren.basics.errors import PysirenError
 from pysiren.basics.files import atomic_output, check_output
 from pysiren.cli.common import (
-    NOT_CONVERGED,
+    NOT_TO_BE_TRUSTED,
     Commands,
     add_accept,
     add_command,
@@ -64,7 +64,7 @@ def register(commands: Commands) -> None:
 def _demo(args: argparse.Namespace) -> int:
     """Simulate a GWTC-3-sized catalog, fit it, and write a report."""
     fit = pysiren.demo(args.output, **given(args, "seed", "overwrite", "cores"))
-    return 0 if fit.converged else NOT_CONVERGED
+    return 0 if fit.converged else NOT_TO_BE_TRUSTED
 
 
 def _simulate(args: argparse.Namespace) -> None:
@@ -103,4 +103,4 @@ def _study(args: argparse.Namespace) -> int:
     """Fit a grid of catalogs, models and seeds, and collect one table."""
     found = pysiren.study(args.study, **given(args, "output", "scheduler", "cores"))
     print(found)
-    return 1 if len(found.failures) else 0 if found.converged else NOT_CONVERGED
+    return 1 if len(found.failures) else 0 if found.converged else NOT_TO_BE_TRUSTED

@@ -1,11 +1,16 @@
-"""A model's executable: the names that its priors supply, and advice on the compiler's messages."""
+"""A model's executable, and Stan's messages about it in terms of the user's own files."""
 
 import re
-from itertools import groupby
+from dataclasses import dataclass
 from pathlib import Path
+from signal import SIGABRT, SIGFPE, SIGILL, SIGSEGV, strsignal
 
-from pysiren.engine.build import Executable, StanError, build
+from pysiren.basics.errors import MachineError, PysirenError
+from pysiren.compiler.build import MAIN, StanError, build, check_syntax, layout_report
+from pysiren.compiler.source import Source
+from pysiren.engine.derive import derive
 from pysiren.models.model import Model
+from pysiren.models.outline import LIBRARY
 
 _CAUSES = {
     r"Function '(\w+)'": r"the function \1() has no fast form",
@@ -14,61 +19,80 @@ _CAUSES = {
 }
 
 
-def compile_model(model: Model) -> Executable:
+@dataclass(frozen=True)
+class Compiled:
+    """The executable of a model, and the text that it was made from."""
+
+    path: Path
+    cmdstan_version: str
+    layout_report: str
+    source: Source
+
+    def failure(self, log: str, signal: int = 0) -> PysirenError:
+        """The error for a process that failed, with its last complaint and so the line."""
+        if signal > 0:
+            crashed = signal in (SIGABRT, SIGFPE, SIGILL, SIGSEGV)
+            return (PysirenError if crashed else MachineError)(
+                f"Stan was stopped by the signal {signal} ({strsignal(signal)}). If nobody stopped "
+                "it, the machine may have run out of memory: try fewer --cores."
+            )
+        complaints = re.findall(r"^(?:.*: )?Exception: .*", log, re.MULTILINE)
+        message = complaints[-1] if complaints else log[-1000:]
+        return PysirenError(f"Stan stopped: {_located(message, self.source)}")
+
+
+def compile_model(model: Model) -> Compiled:
     """The model's executable, compiled now unless it is in the cache."""
     try:
-        return build(stan_files(model))
+        source = model.program.remembered(derive)
+    except LookupError, ValueError, AssertionError:  # a stored program may not even be Stan
+        check_syntax(model.program.sources)
+        raise
+    try:
+        made = build(source.text, model.program.main)
     except StanError as error:
-        raise StanError(f"{error}{_advice(str(error), model)}") from None
+        check_syntax(model.program.sources)
+        raise _underivable(error, source) from None
+    return Compiled(made.path, made.cmdstan_version, made.layout_report, source)
 
 
-def stan_files(model: Model) -> dict[str, str]:
-    """Every file of the program. They depend on the parameters' names, but not on their priors."""
-    declarations = []
-    numbered = enumerate(model.variables, start=1)
-    for name, elements in groupby(numbered, key=lambda item: item[1].split("[")[0]):
-        numbers, names = zip(*elements, strict=True)
-        if names[0] == name:
-            declarations.append(f"real {name} = variable[{numbers[0]}];")
-        else:
-            span = f"{numbers[0]}:{numbers[-1]}"
-            declarations.append(f"vector[{len(numbers)}] {name} = as_vector(variable[{span}]);")
-    reports = [f"scalars[{i}] = {name};" for i, name in enumerate(model.program.derived, start=3)]
-    for i, name in enumerate(model.program.event_averages, start=3):
-        reports += [
-            f"vector[N] weighted_{name} = weight .* {name};",
-            f"totals[{i}] = group_sums(weighted_{name}, sum_factor, group_start);",
-        ]
-    return {
-        **model.program.files,
-        "generated/parameters.stan": "\n".join([*declarations, ""]),
-        "generated/reports.stan": "\n".join([*reports, ""]),
-    }
-
-
-def slow_lines(model: Model, layout_report: str) -> list[str]:
-    """The lines of the model's own files that lose the struct-of-arrays layout, each with why."""
+def slow_lines(model: Model, report: str | None = None) -> list[str]:
+    """The lines of the model's own files that lose the struct-of-arrays layout, each with why.
+    Without the compiler's `report`, this takes a few seconds."""
+    source = model.program.remembered(derive)
+    try:
+        report = report or layout_report(source.text)
+    except StanError as error:
+        raise _underivable(error, source) from None
+    if not re.search(r"^vector\[(N|G|n_all|inline_\w+|rows\(.*)\] \w+: AoS", report, re.MULTILINE):
+        return []
     found: dict[str, str] = {}
-    for number, reason, names in re.findall(
-        r"\(Line (\d+)\): SoA warning: (.*): (.*)", layout_report
-    ):
+    for number, reason in re.findall(r"\(Line (\d+)\): SoA warning: (.*)", report):
+        file, line = source.places[int(number) - 1]
         for pattern, advice in _CAUSES.items():
-            if cause := re.search(pattern, reason):
-                # The compiler names the line but not the file: the variables tell which it is.
-                stems = [re.sub(r"_sym\d+_*", "", name) for name in names.split(", ")]
-                for file, text in model.program.sources.items():
-                    line = "".join(text.splitlines()[int(number) - 1 : int(number)])
-                    words = re.findall(r"[A-Za-z]\w*", line.split("//")[0])
-                    if any(f"_{stem}".endswith(f"_{word}") for stem in stems for word in words):
-                        place = f"{file}, line {number} loses Stan's fast memory layout"
-                        found.setdefault(place, cause.expand(advice))
-    return [f"{place}: {advice}" for place, advice in found.items()]
+            if (cause := re.search(pattern, reason)) and not file.startswith(LIBRARY):
+                found.setdefault(f"{file}, line {line}", cause.expand(advice))
+    unplaced = "a vector that a library function is given is data, or is built element by element"
+    return [
+        f"{place} loses Stan's fast memory layout: {advice}"
+        for place, advice in (found or {model.program.main: unplaced}).items()
+    ]
 
 
-def _advice(message: str, model: Model) -> str:
-    priors = Path(model.program.main).with_suffix(".toml")
-    if missing := re.search(r"Identifier ['\"](\w+)['\"] not in scope", message):
-        return f"\nIf {missing[1]} is a new parameter, give it a prior under [priors] in {priors}."
-    if taken := re.search(r"Identifier ['\"](\w+)['\"] is already in use", message):
-        return f"\nThe name {taken[1]} is taken, by the library or by a line in {priors}."
-    return ""
+def _underivable(error: StanError, source: Source) -> StanError:
+    """For valid Stan that fails once its constants are parameters, as the options need."""
+    heading, *_, cause = re.split(r"^ *-{10,}$", f"{error}\n----------\n", flags=re.MULTILINE)[:3]
+    return StanError(
+        f"{_located(heading.partition(chr(10))[2], source)}{cause.strip()}\n"
+        "Constants with the name of a built-in parameter are not data to pysiren, and names that "
+        "start with pysiren_ are its own. Give yours another name."
+    )
+
+
+def _located(message: str, source: Source) -> str:
+    def place(found: re.Match[str]) -> str:
+        return "'{}', line {}".format(*source.places[int(found[1]) - 1])
+
+    return re.sub(
+        rf"'{MAIN}', line (\d+)(, column \d+( to (line \d+, )?column \d+)?)?", place, message
+    )

@@ -11,23 +11,15 @@ from pysiren.basics.errors import PysirenError
 from pysiren.basics.tables import numeric_column
 from pysiren.catalogs.columns import COMPONENT_SPINS, RULES, check_column
 from pysiren.engine.evaluate import Evaluator
-from pysiren.engine.inputs import EXACT, FINEST, MASS_RANGE, SOFT, Resolution
+from pysiren.engine.inputs import EXACT, FINEST, MASS_RANGE, Resolution
 from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import Samples, make_samples
 from pysiren.models.model import Model
+from pysiren.models.sirens import DEFAULT_COSMOLOGY
 from pysiren.physics.cosmology import siren_distance, volume_time
 from pysiren.physics.spins import effective_spin
 
 _MASS_OR_REDSHIFT = (lambda x: (x > 0) & (x < 1e4), "between 0 and 10,000")
-
-
-def meets_constraints(space: Workspace, model: Model, values: np.ndarray) -> np.ndarray:
-    """Whether each row of `values` does."""
-    source = {"m1_det": 30.0, "m2_det": 20.0, "distance": 1000.0}
-    source |= dict.fromkeys(model.program.spin_columns, 0.1)
-    columns = {name: np.array([value]) for name, value in source.items()}
-    samples = make_samples(columns, np.zeros(1, dtype=int), np.ones(1))
-    return Evaluator(space, model, samples, SOFT)(values).violation == 0
 
 
 def rate_density(
@@ -64,6 +56,13 @@ def _source_columns(model: Model, sources: Mapping[str, ArrayLike]) -> dict[str,
         first, second = (table[f"a_{i}"] * table[f"cos_tilt_{i}"] for i in (1, 2))
         table["chi_eff"] = effective_spin(first, second, table["m2"] / table["m1"])
     return table
+
+
+def one_cosmology(model: Model, points: pd.DataFrame) -> dict[str, float]:
+    """The first point's, with one H0. A population belongs to the source frame, so any will do."""
+    first = points.iloc[0]
+    shape = {name: float(first[name]) for name in DEFAULT_COSMOLOGY}
+    return shape | dict.fromkeys(model.hubble_names, float(first[model.hubble_names[0]]))
 
 
 def source_samples(

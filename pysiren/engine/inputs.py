@@ -1,7 +1,7 @@
-"""The data block of `stan/blocks/inputs.stan`."""
+"""The data that `stan/pysiren/data.stan` and `stan/pysiren/engine/data.stan` declare."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +9,17 @@ import numpy as np
 import orjson
 
 from pysiren.catalogs.columns import COMPONENT_SPINS
+from pysiren.engine.derive import slots
 from pysiren.engine.samples import Samples
-from pysiren.engine.warp import Warp
-from pysiren.models.guard import MIN_EVENT_NEFF, MIN_INJECTION_NEFF_PER_EVENT
 from pysiren.models.model import Model
-from pysiren.models.priors import Parameter, Prior
+from pysiren.models.outline import LIBRARY
+from pysiren.models.priors import UNBOUNDED, Parameter, Prior
 from pysiren.models.sirens import TABLE_NODES
 from pysiren.physics.cosmology import SHAPE_PARAMETERS, distance_table
 
 MASS_RANGE = (0.8, 1000.0)
+_TASKS = ("sampling", "summing", "weighing", "auditing", "finishing", "generating")
+_TURNING_DISTANCE = 1500  # Mpc: ln(1 + d / this) goes roughly as ln(1+z)
 
 
 @dataclass(frozen=True)
@@ -28,65 +30,37 @@ class Resolution:
     mass: float
     distance: float
     redshift: float
+    slice_mass: float  # of the slices on which an evolving density is normalised
+    slices: float
 
     def sharpened(self, factor: float) -> Resolution:
         """The grids gain less than the edges: even at 8, an edge rises over two or three cells."""
-        spacings = (value / factor**0.5 for value in (self.mass, self.distance, self.redshift))
-        return Resolution(self.softness / factor, *spacings)
+        softness, *spacings = astuple(self)
+        return Resolution(softness / factor, *(value / factor**0.5 for value in spacings))
 
 
-SOFT = Resolution(softness=0.02, mass=0.0125, distance=0.1, redshift=0.2)
+SOFT = Resolution(0.02, mass=0.0125, distance=0.1, redshift=0.2, slice_mass=0.025, slices=0.35)
 # Between nodes a table is a straight line, so an edge is a ramp one cell wide.
-EXACT = Resolution(softness=1e-12, mass=1e-3, distance=0.015, redshift=0.02)
-FINEST = Resolution(softness=1e-12, mass=5e-5, distance=0.002, redshift=0.004)
+EXACT = Resolution(1e-12, mass=1e-3, distance=0.015, redshift=0.02, slice_mass=0.005, slices=0.08)
+FINEST = Resolution(1e-12, mass=5e-5, distance=0.002, redshift=0.004, slice_mass=1e-3, slices=0.02)
 
 
-def evaluation_data(
-    model: Model, samples: Samples, resolution: Resolution, weights: bool
+@dataclass(frozen=True, eq=False)
+class Target:
+    """What turns sums over the events and the injections into a posterior."""
+
+    samples_drawn: np.ndarray
+    observing_time: float
+    guard_load: float | None = None  # for the sampler's walls; None for the guard itself
+
+
+_NO_TARGET = Target(np.ones(1), 0)
+
+
+def program_data(
+    model: Model, samples: Samples, resolution: Resolution, target: Target = _NO_TARGET
 ) -> dict[str, Any]:
-    """For evaluating at given values: every parameter is free, and equal to its coordinate."""
-    identity = [Parameter(name, Prior("normal", 0, 1)) for name in model.parameters]
-    return {
-        **_common(model, samples, resolution),
-        **_priors(model, identity),
-        **Warp.identity(len(identity)).stan_data,
-        **_target(model, np.ones(1), 0, 0),
-        "reporting": 1,
-        "reporting_weights": int(weights),
-        "noise_factor": [],
-    }
-
-
-def sampling_data(
-    model: Model,
-    samples: Samples,
-    resolution: Resolution,
-    samples_drawn: np.ndarray,
-    observing_time: float,
-    warp: Warp,
-    guard_load: float = 0,
-) -> dict[str, Any]:
-    """For sampling, with one group for each event and one for the injections."""
-    return {
-        **_common(model, samples, resolution),
-        **_priors(model, [model.parameters[name] for name in model.free]),
-        **warp.stan_data,
-        **_target(model, samples_drawn, observing_time, guard_load),
-        "reporting": 0,
-        "reporting_weights": 0,
-        "noise_factor": samples.noise_factor,
-    }
-
-
-def write_data(path: Path, data: Mapping[str, Any]) -> Path:
-    """Write Stan's JSON, several times faster than cmdstanpy does."""
-    path.write_bytes(
-        orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY, default=np.ascontiguousarray)
-    )
-    return path
-
-
-def _common(model: Model, samples: Samples, resolution: Resolution) -> dict[str, Any]:
+    """What a plain program needs."""
     columns = samples.columns
     masses = _grid(MASS_RANGE[0], max(MASS_RANGE[1], columns["m1_det"].max()), resolution.mass)
     distances = _grid(columns["distance"].min(), columns["distance"].max(), resolution.distance)
@@ -94,15 +68,23 @@ def _common(model: Model, samples: Samples, resolution: Resolution) -> dict[str,
     fixed = [model.parameters[name].fixed for name in SHAPE_PARAMETERS]
     shape = (0.3, -1, 0) if None in fixed else fixed
     table_z, table_log_distance = distance_table(resolution.redshift, *shape)
-    siren_h0 = model.siren_h0 or model.hubble_names[0]
+    evolving = f"{LIBRARY}evolving.stan" in model.program.sources
+    slice_nodes = _slice_nodes(distances, resolution.slices) if evolving else []
+    noise = samples.noise_factor if samples.noise_factor.any() else np.empty(0)
+    events = len(target.samples_drawn) - 1
+    limits, wall = model.guard.walls(events, target.guard_load)
     return {
         "N": len(samples),
+        "E": events,
         "n_groups": len(samples.starts) - 1,
         "group_start": samples.starts + 1,
         **{name: [] for name in ("chi_eff", "isotropic_chi_eff", *COMPONENT_SPINS)},
         **columns,
         "sum_factor": samples.factor,
         "square_factor": samples.square_factor,
+        "n_noisy": len(noise),
+        "noise_factor": noise,
+        "samples_drawn": target.samples_drawn,
         "n_with_spins": int(samples.has_spins.sum()),
         "uses_chi_eff": int("chi_eff" in columns),
         "uses_spin_vectors": int(COMPONENT_SPINS[0] in columns),
@@ -111,19 +93,63 @@ def _common(model: Model, samples: Samples, resolution: Resolution) -> dict[str,
         "B": len(distances),
         "node_distance": distances,
         "softness": resolution.softness,
+        "n_slices": len(slice_nodes),
+        "slice_node": slice_nodes,
+        "slice_stride": round(resolution.slice_mass / resolution.mass),
         "n_table": len(table_z),
         "table_z": table_z,
         "table_log_distance": table_log_distance,
         "table_cosmology": shape,
+        "guard_limits": limits,
+        "guard_shape": wall,
+        "max_rate": model.max_rate or 0,
+        "observing_time": target.observing_time,
         "n_sirens": len(model.bright_sirens),
-        "siren_variable": list(model.variables.values()).index(siren_h0) + 1,
         "n_siren_nodes": TABLE_NODES,
         "siren_log_distance": [siren.table[0] for siren in model.bright_sirens],
         "siren_log_likelihood": [siren.table[1] for siren in model.bright_sirens],
         "siren_z": [siren.redshift for siren in model.bright_sirens],
-        "n_derived": len(model.program.derived),
-        "n_averages": len(model.program.event_averages),
     }
+
+
+def posterior_options(model: Model, *tasks: str, probes: int = 0) -> dict[str, Any]:
+    """The engine's data, with the model's priors and fixed values."""
+    return _options(model, in_slots(model, model.free), tasks, probes)
+
+
+def point_options(model: Model, *tasks: str) -> dict[str, Any]:
+    """The engine's data for evaluating at given values: no parameter is fixed or has a prior."""
+    unbound = [Parameter(p.name, written="flat") for p in in_slots(model, model.parameters)]
+    data = _options(model, unbound, tasks, 0)
+    return data | {"pysiren_as_written": [0] * data["pysiren_n_slots"]}
+
+
+def in_slots(model: Model, names: Iterable[str]) -> list[Parameter]:
+    """Those of these parameters that Stan knows by their slots, and not by their names."""
+    return [model.parameters[name] for name in names if model.parameters[name].adjustable]
+
+
+def as_declared(model: Model) -> dict[str, str]:
+    """The other free parameters, each with its column in CmdStan's tables, in their order."""
+    variables = model.program.outline.variables.values()
+    declared = [each for each in variables if not each.adjustable and each.constant is None]
+    return {element.name: element.column for each in declared for element in each.elements}
+
+
+def stan_columns(model: Model, names: Iterable[str]) -> dict[str, str]:
+    """The column of each of these parameters that Stan takes, in Stan's order."""
+    numbered = enumerate(in_slots(model, names), start=1)
+    return {p.name: f"pysiren_position.{i}" for i, p in numbered} | as_declared(model)
+
+
+def to_json(data: object) -> bytes:
+    """Stan's JSON, several times faster than cmdstanpy writes it."""
+    return orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY, default=np.ascontiguousarray)
+
+
+def write_data(path: Path, data: Mapping[str, Any]) -> Path:
+    path.write_bytes(to_json(data))
+    return path
 
 
 def _grid(low: float, high: float, spacing: float) -> np.ndarray:
@@ -132,45 +158,40 @@ def _grid(low: float, high: float, spacing: float) -> np.ndarray:
     return np.exp(spacing * np.arange(first - 1, last + 3))
 
 
-def _priors(model: Model, free: list[Parameter]) -> dict[str, Any]:
+def _slice_nodes(distances: np.ndarray, spacing: float) -> list[int]:
+    """Numbers of distance nodes, from the first to the last but one, about evenly in ln(1+z)."""
+    steps = np.floor(np.log1p(distances[:-1] / _TURNING_DISTANCE) / spacing)
+    return sorted({*(np.unique(steps, return_index=True)[1] + 1).tolist(), len(steps)})
+
+
+def _options(
+    model: Model, free: list[Parameter], tasks: Sequence[str], probes: int
+) -> dict[str, Any]:
     number = {parameter.name: i for i, parameter in enumerate(free, start=1)}
-    priors = [parameter.prior for parameter in free if parameter.prior]
-    is_normal = [prior.family == "normal" for prior in priors]
-    ends = [
-        parameter.limits if normal else (prior.a, prior.b)
-        for parameter, prior, normal in zip(free, priors, is_normal, strict=True)
-    ]
+    filled = [_supplier(model, slot) for slot in slots(model.program.outline)]
+    written = {p.name.split("[")[0] for p in free if p.written}
+    priors = [p.prior or Prior("uniform", *UNBOUNDED) for p in free]
     # JSON has no infinity, and Stan reads it from a string.
     spelled = {np.inf: "Inf", -np.inf: "-Inf"}
     return {
-        "n_variables": len(model.variables),
-        "variable_source": [number.get(name, 0) for name in model.variables.values()],
-        "fixed_value": [model.parameters[name].fixed or 0 for name in model.variables.values()],
-        "n_free": len(free),
-        "prior_is_log": [int(prior.family == "log-uniform") for prior in priors],
-        "prior_is_normal": [int(normal) for normal in is_normal],
-        "prior_low": [spelled.get(low, low) for low, _ in ends],
-        "prior_high": [spelled.get(high, high) for _, high in ends],
-        "prior_mu": [prior.a for prior in priors],
-        "prior_sigma": [prior.b for prior in priors],
+        "pysiren_n_slots": len(filled),
+        "pysiren_source": [number.get(p.name, 0) for p in filled],
+        "pysiren_fixed": [p.fixed or 0 for p in filled],
+        "pysiren_n_free": len(free),
+        "pysiren_low": [spelled.get(p.support[0], p.support[0]) for p in free],
+        "pysiren_high": [spelled.get(p.support[1], p.support[1]) for p in free],
+        "pysiren_is_log": [int(each.family == "log-uniform") for each in priors],
+        "pysiren_mean": [each.a if each.family == "normal" else 0 for each in priors],
+        "pysiren_precision": [1 / each.b if each.family == "normal" else 0 for each in priors],
+        "pysiren_as_written": [int(p.name.split("[")[0] in written) for p in filled],
+        "pysiren_n_nodes": 0,
+        **{f"pysiren_{name}": [] for name in ("nodes", "curves", "log_slopes")},
+        **{f"pysiren_{task}": int(task in tasks) for task in _TASKS},
+        "pysiren_n_probes": probes,
     }
 
 
-def _target(
-    model: Model, samples_drawn: np.ndarray, observing_time: float, guard_load: float
-) -> dict[str, Any]:
-    """The sampler's walls stand a little outside a hard guard, which the weights then apply."""
-    guard = model.guard
-    events = len(samples_drawn) - 1
-    leeway = 1.0 if guard.kind == "smooth" else 1.05
-    by_count = guard.kind == "effective-samples"
-    return {
-        "E": events,
-        "samples_drawn": samples_drawn,
-        "inverse_max_variance": 0 if by_count else 1 / (leeway * guard.max_variance),
-        "min_event_neff": by_count * MIN_EVENT_NEFF / leeway,
-        "min_injection_neff": by_count * MIN_INJECTION_NEFF_PER_EVENT * events / leeway,
-        "guard_steepness": guard.steepness(guard_load),
-        "max_rate": model.max_rate or 0,
-        "observing_time": observing_time,
-    }
+def _supplier(model: Model, slot: str) -> Parameter:
+    if slot.startswith("H0 "):
+        return model.parameters[model.hubble_of(slot.removeprefix("H0 "))]
+    return model.parameters.get(slot) or model.parameters[model.hubble_names[0]]

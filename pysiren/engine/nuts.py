@@ -1,19 +1,24 @@
 """Running Stan's No-U-Turn sampler through cmdstanpy."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import cmdstanpy
 import numpy as np
 import pandas as pd
+import stanio
 
+from pysiren.basics.errors import PysirenError
 from pysiren.basics.scratch import claimed
-from pysiren.engine.evaluate import stan_failure
+from pysiren.engine.compiled import Compiled
+from pysiren.engine.inputs import as_declared
 from pysiren.engine.processes import Workspace
 from pysiren.engine.warp import Warp
+from pysiren.models.model import Model
 
 # cmdstanpy makes a folder as it is imported, which it deletes only at an orderly exit.
 _until_exit = ExitStack()
@@ -29,6 +34,9 @@ _STATISTICS = {
     "divergent__": "diverging",
     "energy__": "energy",
 }
+_WARMUP = 200
+# A prior such as `uniform(5, 80)` on an ordered vector is zero wherever Stan first looks.
+_START_RADII = (2, 8, 32, 128)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +61,13 @@ class Draws:
 
     coordinates: np.ndarray
     scores: np.ndarray  # the gradient of the log posterior in those coordinates
-    log_target: np.ndarray  # the sampler's stand-in for the exact target, without the prior
     statistics: dict[str, np.ndarray]
     gradients: int  # warm-up included
+
+    @property
+    def log_density(self) -> np.ndarray:
+        """Of the sampler's stand-in for the posterior."""
+        return self.statistics["lp"]
 
     @property
     def step_size(self) -> float:
@@ -67,11 +79,10 @@ class Draws:
 
     def thinned(self, stride: int) -> Draws:
         """Every `stride`-th draw, ending with the last."""
-        kept = np.s_[:, (self.log_target.shape[1] - 1) % stride :: stride]
+        kept = np.s_[:, (self.coordinates.shape[1] - 1) % stride :: stride]
         return Draws(
             self.coordinates[kept],
             self.scores[kept],
-            self.log_target[kept],
             {key: values[kept] for key, values in self.statistics.items()},
             self.gradients,
         )
@@ -80,16 +91,33 @@ class Draws:
         return Draws(
             np.hstack([self.coordinates, later.coordinates]),
             np.hstack([self.scores, later.scores]),
-            np.hstack([self.log_target, later.log_target]),
             {key: np.hstack([old, later.statistics[key]]) for key, old in self.statistics.items()},
             self.gradients + later.gradients,
         )
 
 
+def inits(columns: Mapping[str, str], values: Mapping[str, float]) -> dict[str, Any]:
+    """Stan's variables, from the `values` of the parameters that have these `columns`."""
+    row = np.array([[values[name] for name in columns]])
+    variables = stanio.parse_header(",".join(columns.values()))
+    return {name: each.extract_reshape(row)[0] for name, each in variables.items()}
+
+
+def starting_values(model: Model, tuning: Tuning, values: np.ndarray) -> list[dict[str, Any]]:
+    """For `run_nuts`. `values` has every parameter at each of the tuning's starts."""
+    columns, positions = as_declared(model), tuning.warp.positions(tuning.starts)
+    return [
+        (inits(columns, dict(zip(model.parameters, row, strict=True))) if columns else {})
+        | {"pysiren_position": position[: len(tuning.warp.table)]}
+        for row, position in zip(values, positions, strict=True)
+    ]
+
+
 def run_nuts(
     space: Workspace,
-    executable: Path,
+    stan: Compiled,
     data: Path,
+    starts: list[dict[str, Any]],
     tuning: Tuning,
     warmup: int,
     draws: int,
@@ -97,8 +125,6 @@ def run_nuts(
     advance_to: Callable[[float], object],
 ) -> Draws:
     """Adapt the step size for `warmup` iterations, with the metric held, and then sample."""
-    chains = len(tuning.starts)
-    folder = space.new_path()
     adaptation = {
         "adapt_delta": tuning.acceptance,
         "adapt_init_phase": 0,
@@ -106,56 +132,93 @@ def run_nuts(
         "adapt_step_size": warmup,
         "save_warmup": True,  # for the progress bar, which counts lines
     }
+    tables = _sample(
+        space,
+        stan,
+        lambda rows: advance_to(min(rows / (len(starts) * (warmup + draws)), 1)),
+        data=data,
+        chains=len(starts),
+        seed=seed,
+        inits=starts,
+        metric="dense_e",
+        inv_metric=(tuning.covariance + tuning.covariance.T) / 2,
+        step_size=tuning.step_size,
+        max_treedepth=tuning.max_depth,
+        iter_warmup=warmup,
+        iter_sampling=draws,
+        adapt_engaged=warmup > 0,
+        **(adaptation if warmup else {}),
+    )
+    gradients = int(tables[..., list(_STATISTICS).index("n_leapfrog__")].sum())
+    return _draws(tables[:, -draws:], tuning.warp, gradients)
+
+
+def run_unaided(
+    space: Workspace,
+    stan: Compiled,
+    data: Path,
+    chains: int,
+    draws: int,
+    thinning: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Coordinates and their log density, with Stan's own start and warm-up. For a cheap target."""
+    settings = {"data": data, "chains": chains, "seed": int(rng.integers(2**31)), "thin": thinning}
+    settings |= {"iter_warmup": _WARMUP * thinning, "iter_sampling": draws * thinning}
+    settings |= {"adapt_delta": 1 - 0.2 / thinning**0.5}
+    for radius in _START_RADII:
+        try:
+            tables = _sample(space, stan, lambda rows: None, inits=radius, **settings)
+            break
+        except _NoStartError:
+            if radius == _START_RADII[-1]:
+                raise
+    found = _draws(tables, Warp.identity(0), 0)
+    return found.coordinates, found.log_density
+
+
+class _NoStartError(PysirenError):
+    pass
+
+
+def _sample(
+    space: Workspace, stan: Compiled, on_rows: Callable[[int], object], **settings: Any
+) -> np.ndarray:
+    """By chain and iteration: the statistics, then the position, momentum and potential's slope."""
+    folder = space.new_path()
 
     def sample() -> cmdstanpy.CmdStanMCMC:
         try:
-            return cmdstanpy.CmdStanModel(exe_file=executable).sample(
-                data,
-                chains=chains,
-                parallel_chains=min(chains, space.cores),
-                seed=seed,
-                inits=[{"position": start} for start in tuning.warp.positions(tuning.starts)],
-                metric="dense_e",
-                inv_metric=(tuning.covariance + tuning.covariance.T) / 2,
-                step_size=tuning.step_size,
-                max_treedepth=tuning.max_depth,
-                iter_warmup=warmup,
-                iter_sampling=draws,
-                adapt_engaged=warmup > 0,
-                **(adaptation if warmup else {}),  # type: ignore[arg-type]
+            return cmdstanpy.CmdStanModel(exe_file=stan.path).sample(
+                parallel_chains=min(settings["chains"], space.cores),
                 output_dir=folder,
                 save_diagnostics=True,
                 sig_figs=12,
                 refresh=10,
                 show_progress=False,
+                **settings,
             )
         except RuntimeError as error:
             logs = "\n".join(path.read_text() for path in sorted(folder.glob("*.txt")))
             killed = re.search(r"retcodes=\[[^]]*?-(\d+)", str(error))
-            raise stan_failure(logs or str(error), int(killed[1]) if killed else 0) from error
+            failure = stan.failure(logs or str(error), int(killed[1]) if killed else 0)
+            no_start = "Initialization failed" in logs and not killed
+            raise (_NoStartError(failure) if no_start else failure) from error
 
     def tick() -> None:
-        rows = sum(_count_rows(path) for path in folder.glob("*diagnostic*.csv"))
-        advance_to(min(rows / (chains * (warmup + draws)), 1))
+        on_rows(sum(_count_rows(path) for path in folder.glob("*diagnostic*.csv")))
 
     with cmdstanpy.disable_logging():
         (fit,) = space.run([sample], tick)
-
-    def by_chain(name: str) -> np.ndarray:
-        values = np.asarray(fit.stan_variable(name))
-        return values.reshape(chains, draws, *values.shape[1:])
-
-    method = fit.method_variables()
-    statistics = {new: method[old][-draws:].T for old, new in _STATISTICS.items()}
-    gradients = int(method["n_leapfrog__"].sum())
-    dynamics = np.array([_read_dynamics(path)[-draws:] for path in fit.diagnostic_files or []])
-    positions, _, slopes_of_potential = np.split(dynamics, 3, axis=-1)
-    scores = tuning.warp.scores(positions, -slopes_of_potential)
-    return Draws(by_chain("coordinate"), scores, by_chain("log_target"), statistics, gradients)
+    return np.array([pd.read_csv(path, comment="#") for path in fit.diagnostic_files or []], float)
 
 
-def _read_dynamics(path: str) -> np.ndarray:
-    return pd.read_csv(path, comment="#").drop(columns=list(_STATISTICS)).to_numpy()
+def _draws(tables: np.ndarray, warp: Warp, gradients: int) -> Draws:
+    statistics = dict(zip(_STATISTICS.values(), np.moveaxis(tables, -1, 0), strict=False))
+    positions, _, slopes_of_potential = np.split(tables[..., len(_STATISTICS) :], 3, axis=-1)
+    coordinates, slopes, bends = warp.at(positions)
+    statistics["lp"] = statistics["lp"] - np.log(slopes).sum(axis=-1)
+    return Draws(coordinates, -(slopes_of_potential + bends) / slopes, statistics, gradients)
 
 
 def _count_rows(path: Path) -> int:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -15,8 +14,8 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from pysiren.basics.errors import MachineError, PysirenError
-from pysiren.basics.files import cache_dir
 from pysiren.basics.scratch import scratch_folder
+from pysiren.compiler.build import models_dir
 
 _FULL_DISK = 100_000  # bytes left
 _enclosing_cores: ContextVar[int | None] = ContextVar("cores", default=None)
@@ -91,11 +90,6 @@ def _noticing_a_full_disk(scratch: Path) -> Iterator[None]:
         ) from error
 
 
-def models_dir() -> Path:
-    """Where the compiled models are kept."""
-    return cache_dir() / "models"
-
-
 def _stop_models(folder: Path) -> None:
     """Stop the compiled models that this process runs in `folder`."""
     for child in psutil.Process().children():
@@ -103,16 +97,3 @@ def _stop_models(folder: Path) -> None:
             program, *arguments = child.cmdline()
             if Path(program).parent == models_dir() and f"{folder}{os.sep}" in " ".join(arguments):
                 child.kill()
-
-
-def run_family(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    """Run a command. If this is interrupted, stop it and the processes that it has started."""
-    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as parent:
-        try:
-            output, errors = parent.communicate()
-        except BaseException:
-            for process in [parent, *parent.children(recursive=True)]:
-                with suppress(psutil.Error):
-                    process.kill()
-            raise
-    return subprocess.CompletedProcess(command, parent.returncode, output, errors)

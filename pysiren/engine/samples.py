@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pysiren.catalogs.catalog import Catalog
+from pysiren.models.model import Model
 from pysiren.physics.spins import isotropic_chi_eff_density
 
 
@@ -68,6 +69,14 @@ def make_samples(
         filled["isotropic_chi_eff"] = np.where(isotropic > 0, isotropic, 1e100)
     factor = filled["distance"] ** 2 * inverse_reference
     return Samples(filled, group, factor, factor**2, np.zeros(len(group)), has_spins)
+
+
+def one_sample(model: Model) -> Samples:
+    """Stands for the catalog where Stan needs none."""
+    source = {"m1_det": 30.0, "m2_det": 20.0, "distance": 1000.0}
+    source |= dict.fromkeys(model.program.spin_columns, 0.1)
+    columns = {name: np.array([value]) for name, value in source.items()}
+    return make_samples(columns, np.zeros(1, dtype=int), np.ones(1))
 
 
 def samples_drawn(catalog: Catalog) -> np.ndarray:

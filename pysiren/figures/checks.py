@@ -9,6 +9,7 @@ from pysiren.figures.canvas import Where
 from pysiren.figures.labels import axis_label, plain, symbol, unit
 from pysiren.results import influences
 from pysiren.results.fits import Fit, as_fit
+from pysiren.results.predictions import reweighted
 
 _CHECKED = ("m1_det", "q", "distance", "chi_eff")
 
@@ -17,7 +18,7 @@ def predictive(fit: Fit | PathLike, ax: Where = None) -> np.ndarray:
     """The observed events against as many detections predicted by the fit: medians and 90% bands
     of their cumulative distributions. Where the bands part, the model misses something."""
     fit, grid = as_fit(fit), canvas.panels(ax, 2, 2, (8, 6.2))
-    weighted = fit.reweighted
+    weighted = reweighted(fit)
     picks = weighted.replicates(np.random.default_rng(0))
     for axes, name in zip(grid.flat, _CHECKED, strict=True):
         values = weighted.rows.get(name, weighted.rows["q"] * np.nan).to_numpy()

@@ -10,6 +10,7 @@ from pysiren.figures.canvas import Where
 from pysiren.figures.labels import axis_label, fit_label, plain, symbol, unit
 from pysiren.physics.cosmology import SHAPE_PARAMETERS, expansion_rate, siren_distance
 from pysiren.results.fits import Fit, Fits, as_fit, labelled
+from pysiren.results.predictions import reweighted
 
 # Values and 68% errors: Planck 2018 (arXiv:1807.06209) and Riess et al. 2022 (arXiv:2112.04510).
 _MEASUREMENTS = {"Planck": (67.4, 0.5, canvas.PURPLE), "SH0ES": (73.04, 1.04, canvas.GREEN)}
@@ -32,13 +33,10 @@ def hubble(fits: Fits, ax: Where = None) -> Axes:
     for name, alone in sirens.items():
         curve = canvas.density_curve(alone)
         ax.plot(*curve, color="black", linewidth=1, label=f"{plain(name)} alone")
-    priors = {
-        fit.model.parameters[name].prior: fit.model.parameters[name] for _, fit, name in curves
-    }
-    for number, parameter in enumerate(priors.values()):
-        x = parameter.distribution.ppf(np.linspace(0.001, 0.999, 200))
-        label = "" if number else "Prior"
-        ax.plot(x, parameter.distribution.pdf(x), ":", color=canvas.GREY, label=label)
+    priors = {str(fit.model.parameters[name]): fit.prior(name) for _, fit, name in curves}
+    for number, prior in enumerate(priors.values()):
+        x = prior.ppf(np.linspace(0.001, 0.999, 200))
+        ax.plot(x, prior.pdf(x), ":", color=canvas.GREY, label="" if number else "Prior")
 
     top = 1.12 * ax.get_ylim()[1]
     for name, (value, error, colour) in _MEASUREMENTS.items():
@@ -59,7 +57,7 @@ def expansion(fits: Fits, ax: Where = None, z_max: float = 1.5) -> Axes:
     ax, fits, z = canvas.panel(ax), labelled(fits), np.linspace(0, z_max, 60)
     for number, (label, fit) in enumerate(fits.items()):
         # With several, the redshifts' own H0 is the one that the data say least about.
-        name = fit.model.variables["H0_mass"]
+        name = fit.model.hubble_of("mass")
         text = fit_label(label, fit) + ("" if name == "H0" else f", {symbol(name)}")
         rates = fit.hubble_parameter(z, name).values.reshape(-1, len(z))
         canvas.band(ax, z, rates, text, **canvas.style(number))
@@ -75,7 +73,7 @@ def mass_distance(fit: Fit | PathLike, ax: Where = None, mass: str | None = None
     """Each event's mass, distance and χ_eff with the population as its prior (medians and 90%), and
     the track of a source-frame mass scale, which H0 tilts."""
     ax, fit = canvas.panel(ax, (7, 5)), as_fit(fit)
-    weighted, probabilities = fit.reweighted, [0.5, 0.05, 0.95]
+    weighted, probabilities = reweighted(fit), [0.5, 0.05, 0.95]
     x = weighted.event_quantiles("distance", probabilities).T / 1000
     y = weighted.event_quantiles("m1_det", probabilities).T
     errors = abs(y[1:] - y[0]), abs(x[1:] - x[0])
@@ -105,7 +103,7 @@ def _track(ax: Axes, fit: Fit, mass: str, distances: np.ndarray) -> None:
     if mass not in points:
         raise unknown("parameter", mass, points.columns)
     own = [model.hubble[each] for each in _MASS_SCALES.get(mass, ()) if each in model.hubble]
-    h0 = own[0] if own else model.variables["H0_mass"]
+    h0 = own[0] if own else model.hubble_of("mass")
 
     def seen(point: dict[str, float]) -> np.ndarray:
         redshift = np.interp(1000 * distances, siren_distance(z, point[h0], point)[0], z)

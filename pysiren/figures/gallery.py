@@ -30,14 +30,21 @@ def plot(
     """Write the figure of this name as PDF, PNG or SVG. The `options` go to its function."""
     if (name := figure.lower().replace("_", "-")) not in FIGURES:
         raise unknown("figure", figure, FIGURES)
+    check_figure_file(path, overwrite)
+    with workspace(cores):
+        save(draw(name, labelled(fits), **options), path, overwrite)
+
+
+def check_figure_file(path: PathLike, overwrite: bool) -> None:
     if Path(path).suffix.lower() not in _FORMATS:
         raise PysirenError(f"Cannot write {path}. End it in {', '.join(_FORMATS)}.")
     check_output(path, overwrite)
-    with workspace(cores):
-        drawn = draw(name, labelled(fits), **options)
+
+
+def save(figure: Figure, path: PathLike, overwrite: bool) -> None:
     # Journals refuse matplotlib's default, Type 3 fonts.
     with atomic_output(path, overwrite) as scratch, rc_context({"pdf.fonttype": 42}):
-        drawn.savefig(scratch, dpi=200)
+        figure.savefig(scratch, dpi=200)
 
 
 def draw(name: str, fits: Mapping[str, Fit], **options: Any) -> Figure:

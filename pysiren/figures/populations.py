@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.columns import SPINS
 from pysiren.figures import canvas
 from pysiren.figures.canvas import Where
-from pysiren.figures.labels import axis_label, fit_label, symbol, unit
+from pysiren.figures.labels import axis_label, fit_label, plain, symbol, unit
 from pysiren.models.model import Model
 from pysiren.results import distributions
 from pysiren.results.fits import Fit, Fits, labelled
@@ -64,7 +65,33 @@ def distribution(fits: Fits, ax: Where = None, variable: str = "m1", z: float = 
         ax.plot(x, true, label="Truth", **canvas.TRUTH)
         tops.append(true.values)
 
-    top = np.max(tops, axis=0)
+    _frame(ax, variable, np.max(tops, axis=0))
+    canvas.legend(ax, above=True, ncols=1 if len(fits) > 1 else 2)
+    if len(fits) == 1 and len(curves) > 1:
+        canvas.warn_unconverged(ax, [first])
+    return ax
+
+
+def prior_populations(model: Model, points: pd.DataFrame) -> Figure:
+    """A curve for each of some draws from the prior: masses and spins at z = 0.2, and the rate."""
+    columns = model.program.spin_columns
+    variables = ["m1", "q", *(["a_1", "cos_tilt_1"] if "a_1" in columns else columns)]
+    figure, z = Figure(), np.linspace(0, 1.5, 25)
+    *grid, last = canvas.panels(figure, 1, len(variables) + 1, (3.3 * len(variables) + 3.3, 3.6))[0]
+    look = {"color": canvas.BLUE, "alpha": 0.35, "linewidth": 0.8}
+    for ax, variable in zip(grid, variables, strict=True):
+        curves = distributions.distribution(model, points, variable)["density"].values
+        ax.plot(distributions.NODES[variable], curves.T, **look)
+        _frame(ax, variable, np.quantile(curves, 0.97, axis=0) + 1e-300)
+    last.plot(z, distributions.merger_rate(model, points, z).values.T, **look)
+    last.set(xlabel="Redshift $z$", ylabel="$R(z) / R_0$", yscale="log", xlim=(0, z[-1]))
+    figure.suptitle(f"Draws from the prior of {plain(model.name)}")
+    return figure
+
+
+def _frame(ax: Axes, variable: str, top: np.ndarray) -> None:
+    """Labels, and limits that suit curves as high as `top`."""
+    x = distributions.NODES[variable]
     ax.set(xlabel=axis_label(variable), ylabel=f"$p$({symbol(variable)})")
     if unit(variable):
         floor = top.max() * 10**-_DECADES
@@ -77,10 +104,6 @@ def distribution(fits: Fits, ax: Where = None, variable: str = "m1", z: float = 
         )
     else:
         ax.set(xlim=np.round(x[[0, -1]]), ylim=(0, 1.05 * top.max()))
-    canvas.legend(ax, above=True, ncols=1 if len(fits) > 1 else 2)
-    if len(fits) == 1 and len(curves) > 1:
-        canvas.warn_unconverged(ax, [first])
-    return ax
 
 
 def _by_subpopulation(
@@ -98,7 +121,7 @@ def _by_subpopulation(
             for text, primaries in ranges.items():
                 found = distributions.distribution(model, points, variable, z, primaries)
                 yield f"$m_1$ {text} {unit('m1')}", found["density"]
-    elif "primary_in_2" in model.program.event_averages and variable[0] in "ma":
+    elif "primary_in_2" in model.program.outline.event_averages and variable[0] in "ma":
         found = distributions.distribution(model, points, variable, z)
         for number, part in enumerate([found["density"] - found["second"], found["second"]], 1):
             total = part.integrate(variable) + 1e-300 if variable in SPINS else 1
@@ -109,7 +132,9 @@ def _truth(fit: Fit) -> tuple[Model, pd.DataFrame] | None:
     """The fit's model at a simulated catalog's true values, if that is the model behind them."""
     model, truths = fit.model, fit.truths
     features = {name for name in model.parameters if name not in model.hubble_names}
-    if features != truths.keys() - {"H0", "R0", *model.hubble_names}:
+    # A part that the simulation had but left at zero, such as xi_z, makes no other model.
+    unknown = truths.keys() - {"H0", "R0", *model.hubble_names, *features}
+    if not features <= truths.keys() or any(truths[name] for name in unknown):
         return None
     return model, pd.DataFrame([truths])
 

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import stats
 
+from pysiren.engine.inputs import in_slots
 from pysiren.engine.nuts import Draws, Tuning
 from pysiren.engine.warp import Warp
 from pysiren.inference.compress import sparseness
 from pysiren.inference.likelihood import Exact, Likelihood
 from pysiren.inference.start import merit
-from pysiren.models.model import Model
 
 _REGION_DRAWS = 600
 _WARP_DRAWS = 150
@@ -28,12 +29,13 @@ class Knowledge:
     subset_error: float = np.inf  # the scatter of the last subset's error in ln L
 
 
-def from_starts(soft: Likelihood, starts: np.ndarray, chains: int) -> Knowledge:
-    dimensions = starts.shape[1]
-    tuning = Tuning(
-        np.resize(starts, (chains, dimensions)), Warp.identity(dimensions), 0.2 * np.eye(dimensions)
-    )
-    return Knowledge(starts, soft(soft.model.values_at(starts)), tuning)
+def from_starts(
+    soft: Likelihood, starts: np.ndarray, prior_draws: np.ndarray, chains: int
+) -> Knowledge:
+    widths = stats.iqr(prior_draws, axis=(0, 1), scale="normal")
+    warp = Warp.identity(len(in_slots(soft.model, soft.model.free)))
+    tuning = Tuning(np.resize(starts, (chains, len(widths))), warp, np.diag(0.2 * widths**2))
+    return Knowledge(starts, soft.at(starts), tuning)
 
 
 def learn(soft: Likelihood, draws: Draws, known: Knowledge, rng: np.random.Generator) -> Knowledge:
@@ -42,21 +44,21 @@ def learn(soft: Likelihood, draws: Draws, known: Knowledge, rng: np.random.Gener
     thin = -(-chains * length // _REGION_DRAWS)
     x = draws.coordinates[:, ::thin]
     points = x.reshape(-1, dimensions)
-    found = soft(soft.model.values_at(points))
-    score = merit(found) - 0.5 * np.sum(points**2, axis=1)
+    found = soft.at(points)
+    score = merit(found) + found.log_prior
     good = score > np.quantile(score, 0.75, method="higher") - 8 - 2 * np.sqrt(dimensions)
     if good.sum() < 10:
         return Knowledge(known.points, known.region, known.tuning.after(draws))
 
     scores = draws.scores[:, ::thin].reshape(-1, dimensions)
-    tuning = _shaped(known.tuning, soft.model, points[good], scores[good])
+    tuning = _shaped(known.tuning, points[good], scores[good])
     # Each chain goes on from its own last good draw, unless it has none.
     starts = [
         own[keep][-1] if keep.any() else rng.choice(points[good])
         for own, keep in zip(x, good.reshape(chains, -1), strict=True)
     ]
     tuning = replace(tuning, starts=np.array(starts), step_size=draws.step_size)
-    error = _subset_error(found, draws.log_target[:, ::thin])
+    error = _subset_error(found, draws.log_density[:, ::thin])
     return Knowledge(points[good], found[good], tuning, error)
 
 
@@ -71,31 +73,33 @@ def widened(soft: Likelihood, known: Knowledge, rng: np.random.Generator) -> Exa
         return known.region
     centre = known.points.mean(axis=0)
     far = centre + stretch * (rng.choice(known.points, _FAR_POINTS) - centre)
-    found = soft(soft.model.values_at(far))
-    return known.region.followed_by(found[np.isfinite(found.log_likelihood)])
+    found = soft.at(far)
+    return known.region.followed_by(found[np.isfinite(found.log_likelihood + found.log_prior)])
 
 
-def retuned(tuning: Tuning, model: Model, draws: Draws) -> Tuning:
+def retuned(tuning: Tuning, draws: Draws) -> Tuning:
     """To go on from where `draws` ended, with a warp and a metric from all of them."""
     points, scores = (np.concatenate(each) for each in (draws.coordinates, draws.scores))
-    return _shaped(replace(tuning, starts=draws.coordinates[:, -1]), model, points, scores)
+    return _shaped(replace(tuning, starts=draws.coordinates[:, -1]), points, scores)
 
 
-def _shaped(tuning: Tuning, model: Model, points: np.ndarray, scores: np.ndarray) -> Tuning:
-    warp = tuning.warp
-    if len(points) >= _WARP_DRAWS:
-        warp = Warp.fitted(points, scores, [model.free.index(name) for name in model.free_hubble])
-    return replace(tuning, warp=warp, covariance=metric(warp, points, scores))
+def _shaped(tuning: Tuning, points: np.ndarray, scores: np.ndarray) -> Tuning:
+    warp = tuning.warp.fitted(points) if len(points) >= _WARP_DRAWS else tuning.warp
+    positions = warp.positions(points)
+    _, slopes, bends = warp.at(positions)
+    # In units of the last metric, so that what is added to keep it regular suits any scale.
+    old_slopes = tuning.warp.at(tuning.warp.positions(points))[1]
+    unit = np.sqrt(np.diag(tuning.covariance)) * np.median(old_slopes / slopes, axis=0)
+    found = metric(positions / unit, (scores * slopes + bends) * unit)
+    return replace(tuning, warp=warp, covariance=unit[:, None] * found * unit)
 
 
-def metric(warp: Warp, coordinates: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def metric(positions: np.ndarray, gradients: np.ndarray) -> np.ndarray:
     """A geometric mean of the positions' covariance and the inverse of the gradients'.
 
     For a normal posterior it needs far fewer draws than either. Elsewhere the gradients shorten
     the steps across stiff walls, which the draws alone do not show.
     """
-    positions = warp.positions(coordinates)
-    gradients = warp.gradients(positions, scores)
     scale = np.sqrt((positions.std(axis=0) + 1e-3) / (gradients.std(axis=0) + 1e-3))
     spread, stiffness = _covariance(positions / scale), _covariance(gradients * scale)
     root, inverse_root = _power(stiffness, 0.5), _power(stiffness, -0.5)
@@ -116,7 +120,7 @@ def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
 
 def _subset_error(found: Exact, stand_in: np.ndarray) -> float:
     """In a middling chain: one that strayed says nothing about a subset fitted to where it went."""
-    errors = found.log_target.reshape(stand_in.shape) - stand_in
+    errors = found.log_posterior.reshape(stand_in.shape) - stand_in
     usable = np.isfinite(errors) & (found.guard_load < 1).reshape(stand_in.shape)
     scatters = [
         own[keep].std() if keep.sum() > 5 else np.inf

@@ -1,13 +1,12 @@
 """The rules that a fit must meet before it is called converged."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
 
-from pysiren.engine.nuts import Draws
 from pysiren.inference.correct import Correction
 
 MAX_RHAT = 1.01
@@ -75,15 +74,15 @@ def khat_text(khat: float) -> str:
 
 
 def diagnose(
-    names: Sequence[str],
+    draws: Mapping[str, np.ndarray],
     hubble_names: Sequence[str],
-    draws: Draws,
+    divergent: float,
     picks: np.ndarray,
     correction: Correction,
     min_ess: int,
 ) -> Diagnostics:
     """Judge the draws as they came, and as `picks` resamples them."""
-    before = np.moveaxis(draws.coordinates, -1, 0)
+    names, before = list(draws), np.array(list(draws.values()))
     after = np.take_along_axis(before, picks[None], axis=-1)
     with np.errstate(all="ignore"):
         columns = {
@@ -101,5 +100,5 @@ def diagnose(
         khat=-np.inf if light else correction.khat,
         efficiency=correction.efficiency,
         chain_imbalance=correction.chain_imbalance,
-        divergent=draws.divergent,
+        divergent=divergent,
     )

@@ -6,12 +6,11 @@ from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import gammainc
 
 from pysiren.catalogs.catalog import Catalog
-from pysiren.engine.compiled import compile_model
-from pysiren.engine.evaluate import Evaluator
-from pysiren.engine.inputs import EXACT, Resolution
+from pysiren.engine.evaluate import Evaluator, finish
+from pysiren.engine.inputs import EXACT, Resolution, Target
+from pysiren.engine.prior import JointPrior
 from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import Samples, catalog_samples, samples_drawn
 from pysiren.models.model import Model
@@ -27,17 +26,20 @@ class Exact:
 
     values: np.ndarray  # (point, parameter)
     log_likelihood: np.ndarray  # bright sirens included; no guard
-    log_unguarded: np.ndarray  # with the constraints and the prior on the rate
+    log_unguarded: np.ndarray  # with the prior on the rate
     log_target: np.ndarray  # and with the guard
-    violation: np.ndarray  # positive where a constraint is broken
+    log_prior: np.ndarray  # of the coordinates, up to a constant; 0 if the values were given
     variance: np.ndarray
     guard_load: np.ndarray
     sums: np.ndarray  # (point, group): the mean weight
     squares: np.ndarray  # (point, group)
     neff: np.ndarray  # (point, group): infinite for an event known exactly
     block_shares: np.ndarray  # (point, block): each block's part of its group's sum
-    derived: np.ndarray  # (point, quantity)
     event_averages: np.ndarray  # (point, quantity, event)
+
+    @property
+    def log_posterior(self) -> np.ndarray:
+        return self.log_target + self.log_prior
 
     @property
     def event_log_likelihood(self) -> np.ndarray:
@@ -64,7 +66,7 @@ class Likelihood:
         self.drawn = samples_drawn(catalog.distinct)
         events = len(catalog.names)
         self.powers = np.append(np.ones(events), -events)  # of each group's mean weight in L
-        self.executable = compile_model(model).path
+        self.target = Target(self.drawn, catalog.observing_time)
         self.resolution = resolution
         self._blocked, self.block_group = _in_blocks(self.samples)
         self._evaluate = self.evaluator(self._blocked)
@@ -86,6 +88,13 @@ class Likelihood:
     def evaluator(self, samples: Samples, weights: bool = False) -> Evaluator:
         return Evaluator(self.space, self.model, samples, self.resolution, weights)
 
+    def at(
+        self, coordinates: np.ndarray, advance: Callable[[float], object] = lambda share: None
+    ) -> Exact:
+        """Evaluate at each row of the sampler's coordinates, with the prior."""
+        values, log_prior = JointPrior(self.space, self.model, self.resolution).at(coordinates)
+        return replace(self(values, advance), log_prior=log_prior)
+
     def __call__(
         self, values: np.ndarray, advance: Callable[[float], object] = lambda share: None
     ) -> Exact:
@@ -97,37 +106,33 @@ class Likelihood:
             for each in (blocks.sums, blocks.squares, blocks.weighted)
         )
         # A sum so small that its square underflows is what is left of an exact zero.
-        sums = np.where((sums > 0) & (squares > 0) | np.isnan(sums), sums, 0)
-        events, powers = len(self.drawn) - 1, self.powers
-        weighs_all = np.all(sums != 0, axis=1)
+        sums = np.where((sums > 0) & (squares > 1e-300) | np.isnan(sums), sums, 0)
+        given = np.hstack([sums, squares])
+        usable = np.all(sums > 0, axis=1) & np.isfinite(given).all(axis=1)
+        given[~usable] = 1
+        totals = finish(self.space, self.model, self.resolution, self.target, values, given)
+        undefined = np.where(np.all(sums != 0, axis=1), np.nan, -np.inf)
+        log_likelihood = np.where(usable, totals.log_likelihood, undefined)
+        unguarded = log_likelihood + totals.log_rate_factor
+        variance = np.where(usable, totals.variance, -undefined)
         with np.errstate(all="ignore"):
-            log_likelihood = np.where(weighs_all, np.log(sums) @ powers, -np.inf)
-            log_likelihood += blocks.log_sirens
-            inverse_neff = squares / sums**2
-            relative_variance = np.maximum(inverse_neff - 1 / self.drawn, 0)
-            variance = np.where(weighs_all, relative_variance @ powers**2, np.inf)
-            neff = np.where(self.drawn > 1, 1 / inverse_neff, np.inf)
-            neff[:, -1] = 1 / relative_variance[:, -1]
-            load = self.model.guard.load(variance, neff[:, :-1].min(axis=1), neff[:, -1], events)
-            load[~weighs_all] = np.inf
-            unguarded = log_likelihood.copy()
-            if rate := self.model.max_rate:
-                expected = rate * self.catalog.observing_time * sums[:, -1]
-                unguarded += np.log(gammainc(events + 1, expected) * events / expected)
-            unguarded[~weighs_all | (blocks.violation > 0)] = -np.inf
+            neff = np.where(self.drawn > 1, sums**2 / squares, np.inf)
+            neff[:, -1] = 1 / totals.inverse_injection_neff
+            least, events = 1 / totals.inverse_event_neff, len(self.drawn) - 1
+            load = self.model.guard.load(variance, least, neff[:, -1], events)
+            load[~usable] = np.inf
             return Exact(
                 values=values,
                 log_likelihood=log_likelihood,
                 log_unguarded=unguarded,
                 log_target=unguarded + self.model.guard.log_factor(load),
-                violation=blocks.violation,
+                log_prior=np.zeros(len(values)),
                 variance=variance,
                 guard_load=load,
                 sums=sums,
                 squares=squares,
                 neff=neff,
                 block_shares=blocks.sums / sums[:, self.block_group],
-                derived=blocks.derived,
                 event_averages=(weighted / sums[:, None])[..., :-1],
             )
 

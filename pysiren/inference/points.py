@@ -17,7 +17,7 @@ from pysiren.engine.processes import workspace
 from pysiren.inference.likelihood import Likelihood
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
-from pysiren.models.options import ModelOptions
+from pysiren.models.options import ModelOptions, reaching
 
 type Points = pd.DataFrame | Mapping[str, Any] | PathLike
 
@@ -37,7 +37,7 @@ def loglike(
     model = load_model(model, **options)
     values = parameter_values(model, at)
     with workspace(cores) as space:
-        exact = Likelihood(space, as_catalog(catalog), model, FINEST)(values)
+        exact = Likelihood(space, as_catalog(catalog), reaching(model, values), FINEST)(values)
     return pd.DataFrame({"log_likelihood": exact.log_likelihood, "variance": exact.variance})
 
 
@@ -50,7 +50,7 @@ def density(model: ModelLike, parameters: Mapping[str, float], sources: pd.DataF
     model = load_model(model)
     values = parameter_values(model, parameters)
     with workspace() as space:
-        return rate_density(space, model, values[0], sources)
+        return rate_density(space, reaching(model, values), values[0], sources)
 
 
 def parameter_values(model: Model, at: Points) -> np.ndarray:

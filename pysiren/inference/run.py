@@ -23,12 +23,21 @@ class Run:
 
     @classmethod
     def judged(
-        cls, model: Model, draws: Draws, exact: Exact, min_ess: int, rng: np.random.Generator
+        cls,
+        model: Model,
+        names: list[str],
+        draws: Draws,
+        exact: Exact,
+        min_ess: int,
+        rng: np.random.Generator,
     ) -> Run:
-        log_target = exact.log_target.reshape(draws.log_target.T.shape).T
-        correction = correct(log_target - draws.log_target)
+        """By the parameters of these `names`."""
+        shape = draws.log_density.T.shape
+        correction = correct(exact.log_posterior.reshape(shape).T - draws.log_density)
         picks = correction.resample(rng)
-        found = diagnose(model.free, model.hubble_names, draws, picks, correction, min_ess)
+        columns = dict(zip(model.parameters, exact.values.T, strict=True))
+        values = {name: columns[name].reshape(shape).T for name in names}
+        found = diagnose(values, model.hubble_names, draws.divergent, picks, correction, min_ess)
         return cls(draws, exact, correction, picks, found)
 
     @property

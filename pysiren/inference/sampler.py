@@ -1,15 +1,18 @@
 """Compress, sample, correct; and go on until the diagnostics are met or the budget is spent."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from pysiren.basics.errors import PysirenError
-from pysiren.engine.inputs import Resolution, sampling_data, write_data
-from pysiren.engine.nuts import Draws, Tuning, run_nuts
+from pysiren.engine.compiled import compile_model
+from pysiren.engine.inputs import Resolution, in_slots, posterior_options, program_data, write_data
+from pysiren.engine.nuts import Draws, Tuning, run_nuts, starting_values
+from pysiren.engine.prior import JointPrior
 from pysiren.engine.samples import Samples
 from pysiren.engine.warp import Warp
 from pysiren.inference.adaptation import Knowledge, from_starts, learn, retuned, widened
@@ -33,7 +36,7 @@ from pysiren.inference.stages import (
     step_size_after_trial,
     thinned,
 )
-from pysiren.inference.start import find_starts
+from pysiren.inference.start import PRIOR_DRAWS, find_starts
 
 logger = logging.getLogger(__name__)
 
@@ -47,9 +50,10 @@ class Progress:
     seed: int
     rng: np.random.Generator
     chains: int
-    draws_left: int  # for each chain, after the pilots
+    max_draws: int  # for each chain, after the pilots
     min_ess: int
     compress: bool
+    prior_draws: np.ndarray = field(default_factory=lambda: np.empty(0))  # of the coordinates
     known: Knowledge | None = None
     pilots_done: int = 0
     stage: Stage = PILOTS[0]
@@ -58,6 +62,11 @@ class Progress:
     finished: bool = False
     gradients: int = 0
     seconds: float = 0
+    drawn: int = 0
+
+    @property
+    def draws_left(self) -> int:
+        return self.max_draws - self.drawn
 
 
 class Sampler:
@@ -66,13 +75,16 @@ class Sampler:
     def __init__(self, likelihood: Likelihood, progress: Progress, show: bool) -> None:
         self._exact, self._state, self._show = likelihood, progress, show
         self._compressor: Compressor | None = None
+        self._prior = JointPrior(likelihood.space, likelihood.model)
 
     def step(self) -> None:
         """Run the next pilot, or the next block of the draws that count."""
         state = self._state
         if state.known is None:
-            starts = find_starts(self._searching.at_resolution(self._exact.resolution), state.rng)
-            state.known = from_starts(self._searching, starts, state.chains)
+            state.prior_draws = draws = self._prior.draw(PRIOR_DRAWS, state.rng)
+            sharp = self._searching.at_resolution(self._exact.resolution)
+            starts = find_starts(sharp, draws, state.rng)
+            state.known = from_starts(self._searching, starts, draws, state.chains)
         if state.pilots_done < len(PILOTS):
             self._pilot(state.known)
         else:
@@ -125,7 +137,7 @@ class Sampler:
                 block = replace(stage, draws=min(stage.draws, state.draws_left))
                 draws = self._draw_after_trials(known, block, bar)
             state.run = run = self._corrected(draws.thinned(stage.thinning), earlier, bar)
-        state.draws_left -= block.draws
+        state.drawn += block.draws
         state.finished = not run.diagnostics.problems or state.draws_left < 2
         if state.finished:
             return
@@ -136,7 +148,7 @@ class Sampler:
             state.known = learn(self._soft, run.draws, known, state.rng)
         else:
             tuning = replace(known.tuning, step_size=next_step_size(draws))
-            state.known = replace(known, tuning=retuned(tuning, self._exact.model, run.draws))
+            state.known = replace(known, tuning=retuned(tuning, run.draws))
 
     @property
     def _soft(self) -> Likelihood:
@@ -150,6 +162,13 @@ class Sampler:
         if state.compress and not state.pilots_done:
             return self._compressor_at(state.stage.resolution).rough
         return self._soft
+
+    @cached_property
+    def _varying(self) -> list[str]:
+        """The free parameters, but for those that their type holds still, as on a diagonal."""
+        values = self._prior.at(self._state.prior_draws[0, :20])[0]
+        moves = np.ptp(values, axis=0) > 1e-12 * np.abs(values).max(axis=0)
+        return np.array(list(self._exact.model.parameters))[moves].tolist()
 
     def _compressor_at(self, resolution: Resolution) -> Compressor:
         if self._compressor is None or self._compressor.likelihood.resolution != resolution:
@@ -169,22 +188,24 @@ class Sampler:
 
     def _write_data(self, warp: Warp) -> Path:
         exact, stage = self._exact, self._state.stage
-        data = sampling_data(
-            exact.model,
-            self._state.subset or exact.samples,
-            stage.resolution,
-            exact.drawn,
-            exact.catalog.observing_time,
-            warp,
-            stage.guard_load,
-        )
-        return write_data(exact.space.new_path(".json"), data)
+        samples = self._state.subset or exact.samples
+        target = replace(exact.target, guard_load=stage.guard_load)
+        data = program_data(exact.model, samples, stage.resolution, target)
+        options = posterior_options(exact.model, "sampling") | warp.stan_data
+        return write_data(exact.space.new_path(".json"), data | options)
 
     def _draw(self, tuning: Tuning, stage: Stage, bar: tqdm, share: float = 0.8) -> Draws:
         """Adapt each chain's step size, then draw with the median: one may have got stuck."""
-        space, executable, model = self._exact.space, self._exact.executable, self._exact.model
-        stride = np.where(np.isin(model.free, model.free_hubble), stage.hubble_stride, 1)
-        data = self._write_data(tuning.warp)
+        space, model = self._exact.space, self._exact.model
+        most = self._state.max_draws  # so that a quick look is quick
+        stage = replace(stage, warmup=min(stage.warmup, most), draws=min(stage.draws, most))
+        stride, stan, data = (
+            np.ones(len(tuning.covariance)),
+            compile_model(model),
+            self._write_data(tuning.warp),
+        )
+        hubble = [p.name in model.free_hubble for p in in_slots(model, model.free)]
+        stride[np.flatnonzero(hubble)] = stage.hubble_stride
 
         def run(tuning: Tuning, warmup: int, count: int) -> Draws:
             start, part = bar.n, share * (warmup + count) / (stage.warmup + stage.draws + 2)
@@ -199,7 +220,8 @@ class Sampler:
                 max_depth=stage.depth(tuning.step_size),
             )
             seed = int(self._state.rng.integers(2**31))
-            draws = run_nuts(space, executable, data, tuning, warmup, count, seed, advance_to)
+            starts = starting_values(model, tuning, self._prior.at(tuning.starts)[0])
+            draws = run_nuts(space, stan, data, starts, tuning, warmup, count, seed, advance_to)
             self._state.gradients += draws.gradients
             return draws
 
@@ -210,7 +232,7 @@ class Sampler:
             "step size %.3f; by chain, acceptance %s, divergent %s, target %s",
             draws.step_size,
             *(draws.statistics[name].mean(1).round(3) for name in ("acceptance_rate", "diverging")),
-            np.median(draws.log_target, axis=1).round(),
+            np.median(draws.log_density, axis=1).round(),
         )
         return draws
 
@@ -235,17 +257,17 @@ class Sampler:
             tuning = replace(tuning, step_size=step_size_after_trial(draws))
             trial = replace(trial, warmup=0)
         rest = replace(stage, warmup=0, draws=stage.draws - TRIAL_DRAWS)
-        tuning = retuned(tuning, self._exact.model, draws)
+        tuning = retuned(tuning, draws)
         return draws.followed_by(self._draw(tuning, rest, bar, share=0.55))
 
     def _corrected(self, draws: Draws, earlier: Run | None, bar: tqdm) -> Run:
         """Evaluate the exact likelihood, and judge the draws together with `earlier` ones."""
         model = self._exact.model
-        points = draws.coordinates.swapaxes(0, 1).reshape(-1, len(model.free))
-        exact = self._exact(model.values_at(points), lambda share: bar.update(0.199 * share))
+        points = np.concatenate(draws.coordinates.swapaxes(0, 1))
+        exact = self._exact.at(points, lambda share: bar.update(0.199 * share))
         if earlier:
             draws, exact = earlier.draws.followed_by(draws), earlier.exact.followed_by(exact)
-        run = Run.judged(model, draws, exact, self._state.min_ess, self._state.rng)
+        run = Run.judged(model, self._varying, draws, exact, self._state.min_ess, self._state.rng)
         bar.set_postfix_str(str(run.diagnostics))
         bar.update(1 - bar.n)
         logger.debug("%d draws a chain: %s", run.length, run.diagnostics)

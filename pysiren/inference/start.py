@@ -9,20 +9,23 @@ from pysiren.inference.likelihood import Exact, Likelihood
 # the corners of the prior, so that an event is not refused for being unusual.
 SEARCHES = ((96, 1.0), (400, 1.0), (1500, 1.5))
 STARTS = 12
+PRIOR_DRAWS = 500  # for each chain
 
 
-def find_starts(likelihood: Likelihood, rng: np.random.Generator) -> np.ndarray:
+def find_starts(
+    likelihood: Likelihood, prior_draws: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """The coordinates of the best few of some prior draws, best first."""
-    model = likelihood.model
-    coordinates = np.empty((0, len(model.free)))
+    pool = rng.permutation(np.concatenate(prior_draws))
+    centre, coordinates = np.median(pool, axis=0), pool[:0]
     tried: Exact | None = None
     for count, width in SEARCHES:
-        batch = width * rng.standard_normal((count, len(model.free)))
+        batch = centre + width * (np.roll(pool, -len(coordinates), axis=0)[:count] - centre)
         coordinates = np.concatenate([coordinates, batch])
-        found = likelihood(model.values_at(batch))
+        found = likelihood.at(batch)
         tried = tried.followed_by(found) if tried else found
         _refuse_nan(likelihood, tried)
-        usable = np.flatnonzero(np.isfinite(tried.log_likelihood))
+        usable = np.flatnonzero(np.isfinite(tried.log_likelihood + tried.log_prior))
         if len(usable) >= STARTS:
             break
     assert tried is not None
@@ -32,13 +35,13 @@ def find_starts(likelihood: Likelihood, rng: np.random.Generator) -> np.ndarray:
 
 
 def merit(found: Exact) -> np.ndarray:
-    """ln L with gentle forms of the guard and constraints, which can be zero over wide areas."""
-    penalty = 10 * np.log(np.maximum(found.guard_load, 1)) + found.violation
+    """ln L with a gentle form of the guard, which can be zero over wide areas."""
+    penalty = 10 * np.log(np.maximum(found.guard_load, 1))
     return np.nan_to_num(found.log_likelihood - penalty, nan=-np.inf, neginf=-np.inf)
 
 
 def _refuse_nan(likelihood: Likelihood, tried: Exact) -> None:
-    broken = ~np.isfinite(tried.sums).all(axis=1) & (tried.violation == 0)
+    broken = ~np.isfinite(tried.sums).all(axis=1) & np.isfinite(tried.log_prior)
     if broken.any():
         model = likelihood.model
         point = dict(zip(model.parameters, tried.values[np.argmax(broken)], strict=True))

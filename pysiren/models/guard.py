@@ -10,6 +10,8 @@ KINDS = ("smooth", "cut", "effective-samples")
 # The rule in the code of Li et al. (arXiv:2406.11607).
 MIN_EVENT_NEFF = 20
 MIN_INJECTION_NEFF_PER_EVENT = 4
+# The power and the curvature of the smooth guard, and of the nearest to a cut that NUTS can follow.
+_SMOOTH, _STEEPEST = (10, 16), (60, 0)
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,21 @@ class Guard:
     def log_factor(self, load: np.ndarray) -> np.ndarray:
         """ln of the guard."""
         if self.kind == "smooth":
-            return -16 * np.maximum(load - 1, 0) ** 2 - np.log1p(load**10)
+            return -_SMOOTH[1] * np.maximum(load - 1, 0) ** 2 - np.log1p(load ** _SMOOTH[0])
         return np.where(load < 1, 0.0, -np.inf)
 
-    def steepness(self, load: float) -> float:
-        """The power p of the sampler's guard, 1 / (1 + x^p), for a posterior at `load`."""
-        return 15 + (32 * load * max(load - 1, 0) if self.kind == "smooth" else 0)
+    def walls(self, events: int, load: float | None) -> tuple[list[float], list[float]]:
+        """The `limits` and `shape` of `log_guard` in Stan: for the guard itself, or else for the
+        sampler's stand-in, if the posterior puts at least this `load` on the guard.
+
+        That is steeper, and stands a little outside a hard guard, which the weights then apply.
+        """
+        smooth = self.kind == "smooth"
+        limits = np.array([1 / self.max_variance, 0, 0])
+        if self.kind == "effective-samples":
+            limits = np.array([0.0, MIN_EVENT_NEFF, MIN_INJECTION_NEFF_PER_EVENT * events])
+        if load is None:
+            return limits.tolist(), list(_SMOOTH if smooth else _STEEPEST)
+        if smooth:
+            return limits.tolist(), [15 + 2 * _SMOOTH[1] * load * max(load - 1, 0), 0]
+        return (limits / 1.05).tolist(), [15, 0]

@@ -1,14 +1,10 @@
-"""Finding a model by name or path, and reading the priors beside its Stan files."""
+"""Finding a model by name or path, and reading the options beside it."""
 
-import logging
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Unpack
-
-from pydantic import Field
 
 from pysiren.basics.errors import PysirenError, blame, unknown
 from pysiren.basics.files import PathLike
@@ -16,23 +12,10 @@ from pysiren.basics.settings import Settings
 from pysiren.basics.tables import read_toml
 from pysiren.models.model import Model
 from pysiren.models.options import ModelOptions, with_options
-from pysiren.models.priors import Parameter, Prior, finite_number
-from pysiren.models.program import STAN_DIR, Program, read_sources
+from pysiren.models.program import STAN_DIR, built_in_programs, checked_program
 from pysiren.models.siren_files import bright_siren
 
-logger = logging.getLogger(__name__)
-
 ModelLike = Model | PathLike
-PROGRAM_KEYS = ("mass_features", "spins_follow_mass_features", "derived", "event_averages")
-
-
-class _Entry(Settings):
-    """The long form of a line under [priors]."""
-
-    prior: str | None = None
-    fixed: float | None = None
-    limits: tuple[float, float] | None = None
-    size: int | None = Field(default=None, ge=1, le=1000)
 
 
 class _Siren(Settings):
@@ -47,10 +30,6 @@ class ModelFile(Settings):
     model: str | None = None
     description: str | None = None
     priors: dict[str, Any] = {}
-    mass_features: tuple[str, ...] = Field(("mass",), min_length=1)
-    spins_follow_mass_features: bool = False
-    derived: tuple[str, ...] = ()
-    event_averages: tuple[str, ...] = ()
     split_h0: bool = False
     own_h0: str | list[str] = []
     evolving_peak: bool = False
@@ -64,7 +43,18 @@ class ModelFile(Settings):
 
 def list_models() -> dict[str, str]:
     """The built-in models, each with one line about it."""
-    return {path.stem: read_toml(path)["description"] for path in sorted(STAN_DIR.glob("*.toml"))}
+    return {name: _description(path) for name, path in _built_in().items()}
+
+
+def _built_in() -> dict[str, Path]:
+    paths = [*STAN_DIR.glob("*.stan"), *STAN_DIR.glob("*.toml")]
+    return {path.stem: path for path in sorted(paths, key=lambda path: path.stem)}
+
+
+def _description(path: Path) -> str:
+    if path.suffix == ".toml":
+        return read_toml(path)["description"]
+    return path.read_text(encoding="utf-8").partition("\n")[0].removeprefix("// ")
 
 
 def load_model(model: ModelLike, **options: Unpack[ModelOptions]) -> Model:
@@ -80,9 +70,9 @@ def locate_model(name: str, folder: Path) -> Path:
         if not (folder / name).is_file():
             raise PysirenError(f"There is no model file {folder / name}.")
         return folder / name
-    if name.lower() not in list_models():
-        raise unknown("model", name, list_models())
-    return STAN_DIR / f"{name.lower()}.toml"
+    if name.lower() not in _built_in():
+        raise unknown("model", name, _built_in())
+    return _built_in()[name.lower()]
 
 
 def model_from_table(name: str, table: Mapping[str, Any], folder: Path) -> Model:
@@ -107,86 +97,30 @@ def _load(path: Path, referrers: tuple[Path, ...]) -> Model:
 
 
 def _built_on(model: Model, name: str, content: dict[str, Any], folder: Path) -> Model:
-    if misplaced := [key for key in PROGRAM_KEYS if key in content]:
-        raise PysirenError(f"{misplaced[0]} belongs in the file beside the Stan program.")
     return _with_file_options(replace(model, name=name), content, folder)
 
 
 def _from_program(main: Path) -> Model:
-    """Each Stan file brings the TOML file of its name. The main file's has the last word."""
-    sources, paths = read_sources(main)
-    parameters: dict[str, Parameter] = {}
-    content: dict[str, Any] = {}
-    declared_in: dict[str, Path] = {}
-    for beside in filter(Path.is_file, (path.with_suffix(".toml") for path in paths)):
-        content |= _read(beside)
-        with blame(beside):
-            priors = content["priors"] = dict(content.get("priors", {}))
-            for name in [name for name in priors if name != "R0" and not name.startswith("H0_")]:
-                parameters |= _declare(name, priors.pop(name), parameters)
-                declared_in[name.split("[")[0]] = beside
-    if "H0" not in parameters:
-        raise PysirenError(f"{main} is not a pysiren model. Start one with `pysiren new-model`.")
-
-    program = Program(sources, **{key: content.pop(key) for key in PROGRAM_KEYS if key in content})
-    unused = {name.split("[")[0] for name in parameters} - program.names - {"H0"}
-    _refuse_misspelt(unused, declared_in)
-    if unused:
-        logger.warning(
-            "%s does not use %s: leaving that out.", main.name, ", ".join(sorted(unused))
-        )
-    used = {name: p for name, p in parameters.items() if name.split("[")[0] not in unused}
-    model = Model(main.stem, program, used, dict.fromkeys(program.features, "H0"))
-    with blame(main.with_suffix(".toml")):
+    """With the options in the TOML file of the same name, if there is one."""
+    built_in = main.stem if main.parent == STAN_DIR else None
+    programs = built_in_programs(built_in) if built_in else [checked_program(main)]
+    widest = programs[-1].outline
+    features = [each for program in programs for each in program.outline.features]
+    others = [each for each in features if each not in ("mass", "redshift")]
+    hubble = dict.fromkeys([*widest.mass_features, *others, "redshift"], "H0")
+    model = Model(main.stem, programs[0], widest.parameters, hubble, widest.mass_features, built_in)
+    if not (beside := main.with_suffix(".toml")).is_file():
+        return model
+    content = _read(beside)
+    with blame(beside):
         return _with_file_options(model, content, main.parent)
 
 
-def _refuse_misspelt(unused: set[str], declared_in: Mapping[str, Path]) -> None:
-    """Leaving out a misspelt line would leave its parameter with the library's default."""
-    library = {name for name, file in declared_in.items() if file.is_relative_to(STAN_DIR)}
-    defaults = {name.lower(): name for name in library - unused}
-    for name in sorted(unused - library):
-        for meant in get_close_matches(name.lower(), defaults, n=1, cutoff=0.7):
-            raise PysirenError(
-                f"{declared_in[name]} has '{name}', which the program does not use. "
-                f"Did you mean '{defaults[meant]}'? If not, delete the line."
-            )
-
-
-def _declare(name: str, line: object, known: Mapping[str, Parameter]) -> dict[str, Parameter]:
-    """The parameters that one line under [priors] adds or changes."""
-    if not re.fullmatch(r"[A-Za-z]\w*(\[\d+\])?", name, re.ASCII):
-        raise PysirenError(f"'{name}' cannot name a parameter: use letters, digits and '_'.")
-    entry = _Entry.checked(line) if isinstance(line, dict) else _short_entry(name, line)
-    changes: dict[str, Any] = {}
-    if entry.prior is not None:
-        changes |= {"prior": Prior.parse(name, entry.prior), "fixed": None}
-    if entry.fixed is not None:
-        changes["fixed"] = finite_number(name, entry.fixed)
-    if entry.limits is not None:
-        changes["limits"] = entry.limits
-    if entry.size:
-        names = [f"{name}[{i + 1}]" for i in range(entry.size)]
-    elif "[" in name and name not in known:
-        raise unknown("element", name, known)
-    else:
-        names = [each for each in known if each.startswith(f"{name}[")] or [name]
-    return {
-        each: replace(known[each], **changes) if each in known else Parameter(each, **changes)
-        for each in names
-    }
-
-
-def _short_entry(name: str, line: object) -> _Entry:
-    is_prior = isinstance(line, str) and re.search("[(/]", line)
-    return _Entry(prior=str(line)) if is_prior else _Entry(fixed=finite_number(name, line))
-
-
 def _with_file_options(model: Model, content: dict[str, Any], folder: Path) -> Model:
-    entries = {name: _short_entry(name, line) for name, line in content.get("priors", {}).items()}
+    lines = content.get("priors", {})
     options: Any = {key: content[key] for key in ModelOptions.__annotations__ if key in content}
-    options["priors"] = {name: e.prior for name, e in entries.items() if e.prior is not None}
-    options["fix"] = {name: e.fixed for name, e in entries.items() if e.prior is None}
+    options["priors"] = {k: v for k, v in lines.items() if re.search("[(/]", str(v))}
+    options["fix"] = {k: v for k, v in lines.items() if k not in options["priors"]}
     options["fix"] |= content.get("fix", {})
     options["bright_sirens"] = [
         bright_siren(_beside(folder, siren.pop("samples")), **siren)

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import groupby
 
-import numpy as np
 from pydantic import TypeAdapter
 
 from pysiren.basics.errors import PysirenError
@@ -24,14 +23,18 @@ class Model:
     program: Program
     parameters: Mapping[str, Parameter]  # the elements of a vector are `f[1]`, `f[2]`, ...
     hubble: Mapping[str, str]  # for each feature of the population, the name of its H0
+    mass_features: tuple[str, ...] = ("mass",)  # the first one's H0 defines the source frame
+    built_in: str | None = None  # the built-in model among whose programs the options choose
     guard: Guard = field(default_factory=Guard)
     max_rate: float | None = None  # top of a uniform prior on R0; None for the 1/R0 prior
     bright_sirens: tuple[BrightSiren, ...] = ()
     siren_h0: str | None = None  # needed only when there are several
 
     def __post_init__(self) -> None:
-        if not self.hubble.keys() >= {*self.program.mass_features, "redshift"} or not (
-            self.parameters.keys() >= {*self.hubble.values(), *DEFAULT_COSMOLOGY}
+        if not (
+            self.mass_features
+            and self.hubble.keys() >= {*self.mass_features, "redshift"}
+            and self.parameters.keys() >= {*self.hubble.values(), *DEFAULT_COSMOLOGY}
         ):
             raise PysirenError(f"The model {self.name} lacks a Hubble constant or a cosmology.")
 
@@ -70,24 +73,11 @@ class Model:
             "guard": str(self.guard),
         }
 
-    @cached_property
-    def variables(self) -> dict[str, str]:
-        """For each variable in the Stan program, the parameter that supplies it."""
-        return {
-            "H0_mass": self.hubble[self.program.mass_features[0]],
-            **{f"H0_{feature}": name for feature, name in self.hubble.items()},
-            **{name: name for name in self.parameters if name not in self.hubble_names},
-        }
-
-    def values_at(self, coordinates: np.ndarray) -> np.ndarray:
-        """All parameters, on the last axis, at the sampler's standard normal coordinates."""
-        values = np.empty((*coordinates.shape[:-1], len(self.parameters)))
-        for column, (name, parameter) in enumerate(self.parameters.items()):
-            if parameter.fixed is None:
-                values[..., column] = parameter.value_at(coordinates[..., self.free.index(name)])
-            else:
-                values[..., column] = parameter.fixed
-        return values
+    def hubble_of(self, feature: str) -> str:
+        """The name of the H0 of a feature, of the source frame ("mass") or of the "sirens"."""
+        if feature == "sirens":
+            return self.siren_h0 or self.hubble_names[0]
+        return self.hubble[self.mass_features[0] if feature == "mass" else feature]
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -5,12 +5,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from scipy import stats
-from scipy.special import ndtr
-
 from pysiren.basics.errors import PysirenError
 
+UNBOUNDED = (-math.inf, math.inf)
 _FAMILIES = {"uniform": "uniform", "loguniform": "log-uniform", "normal": "normal"}
 
 
@@ -52,12 +49,15 @@ class Parameter:
     name: str
     prior: Prior | None = None
     fixed: float | None = None
-    limits: tuple[float, float] = (-math.inf, math.inf)
+    limits: tuple[float, float] = UNBOUNDED
+    bounds: tuple[float, float] = UNBOUNDED  # as declared, until an option gives another prior
+    written: str = ""  # what the program says of it, if that is no `Prior`
+    adjustable: bool = True  # whether options can change it
 
     def __post_init__(self) -> None:
         low, high = self.limits
         allowed = f"{self.name} must lie between {low:g} and {high:g}"
-        if self.fixed is None and self.prior is None:
+        if self.fixed is None and self.prior is None and not self.written:
             raise PysirenError(f"{self.name} needs a prior or a fixed value.")
         if self.fixed is not None and not low <= self.fixed <= high:
             raise PysirenError(f"Cannot fix {self.name} at {self.fixed:g}: {allowed}.")
@@ -70,28 +70,31 @@ class Parameter:
                 raise _impossible(self.name, prior, allowed)
 
     def __str__(self) -> str:
-        return str(self.prior) if self.fixed is None else f"fixed at {self.fixed:g}"
+        if self.fixed is not None:
+            return f"fixed at {self.fixed:g}"
+        if self.prior and self.prior.family == "normal" and self.support != UNBOUNDED:
+            return "{} on [{:g}, {:g}]".format(self.prior, *self.support)
+        return self.written or str(self.prior)
+
+    @property
+    def support(self) -> tuple[float, float]:
+        """The range in which it is sampled."""
+        if self.prior and self.prior.family != "normal":
+            return self.prior.a, self.prior.b
+        return max(self.limits[0], self.bounds[0]), min(self.limits[1], self.bounds[1])
 
     @property
     def distribution(self) -> Any:
-        """The prior as a SciPy distribution. A normal prior is truncated at the limits."""
+        """The prior as a SciPy distribution. A normal prior is truncated to the support."""
+        from scipy import stats  # slow to import, and a syntax error should not wait for it
+
         assert self.prior is not None
         a, b = self.prior.a, self.prior.b
         if self.prior.family == "uniform":
             return stats.uniform(a, b - a)
         if self.prior.family == "log-uniform":
             return stats.loguniform(a, b)
-        return stats.truncnorm((self.limits[0] - a) / b, (self.limits[1] - a) / b, a, b)
-
-    def value_at(self, x: np.ndarray) -> np.ndarray:
-        """The value whose quantile in the prior is that of `x` in a standard normal."""
-        assert self.prior is not None
-        if self.prior.family != "normal":
-            return self.distribution.ppf(ndtr(x))
-        # Work from the nearer tail, as Stan does: there a quantile keeps its digits.
-        side, (mean, width) = np.where(x > 0, -1, 1), (self.prior.a, self.prior.b)
-        ends = np.sort([side * (limit - mean) / width for limit in self.limits], axis=0)
-        return mean + side * width * stats.truncnorm.ppf(ndtr(np.maximum(side * x, -37)), *ends)
+        return stats.truncnorm((self.support[0] - a) / b, (self.support[1] - a) / b, a, b)
 
 
 def finite_number(name: str, value: object) -> float:

@@ -1,137 +1,113 @@
-"""A model's Stan source: its own files, and what they take from the library."""
+"""A model's Stan source: its own files, and those that it takes from the library."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.columns import COMPONENT_SPINS
+from pysiren.compiler.build import check_syntax
+from pysiren.compiler.source import MAX_LENGTH, check_names, flattened, identifiers, included_names
+from pysiren.models.outline import LIBRARY, Outline
 
 STAN_DIR = (Path(__file__).parents[1] / "stan").resolve()
-INCLUDE = re.compile(r'^([ \t]*)#include[ \t]+["<]?([^\s">]+)[">]?.*\n?', re.MULTILINE)
 CHI_EFF = ("chi_eff",)
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-# Wherever Stan might read an include. Looking ahead finds those that another's quotes would hide.
-_ANY_INCLUDE = re.compile(r'#include(?=\s*(?:"([^"\r\n]*)"|<([^>\r\n]*)>|(\S*)))', re.ASCII)
-_MACHINERY = ("blocks", "functions")
+
+class OutdatedProgramError(PysirenError):
+    """The program must be upgraded by hand before it can run."""
+
+
+def upgrade_advice(file: object) -> str:
+    return (
+        f"{file} is in the form of pysiren 0.1, which had its priors in a TOML file. To upgrade "
+        "it, run `pysiren new-model NAME --like MODEL`, copy your lines for p_mass, p_spin and "
+        "psi into the new file, and declare your parameters there. Then fit with that file."
+    )
 
 
 @dataclass(frozen=True)
 class Program:
-    """The files that hold a model's densities, by the names under which they are included.
-
-    The first is the main file. The shared machinery (`blocks/`, `functions/`) is not among them,
-    so a program stored in a fit runs with the machinery of the release that opens it.
-    """
+    """Every file that a model needs, by the name under which it is included; the main one first."""
 
     sources: Mapping[str, str]
-    mass_features: tuple[str, ...] = ("mass",)  # the first one's H0 defines the source frame
-    spins_follow_mass_features: bool = False
-    derived: tuple[str, ...] = ()
-    event_averages: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not self.sources or not self.mass_features:
-            raise PysirenError("A program needs a Stan file and a mass feature.")
+        if not self.sources:
+            raise PysirenError("A program needs a Stan file.")
 
     @property
     def main(self) -> str:
         return next(iter(self.sources))
 
-    @cached_property
-    def files(self) -> dict[str, str]:
-        """Every file that the compiler reads, but for those made from the priors."""
-        check_names(self.sources)
-        files = dict(self.sources)
-        pending = list(files.values())
-        while pending:
-            for name in _included(pending.pop()):
-                if name not in files:
-                    if not (STAN_DIR / name).is_file():
-                        raise PysirenError(f"{self.main} needs {name}, which it does not hold.")
-                    files[name] = _read(STAN_DIR / name)
-                    pending.append(files[name])
-        return files
+    @property
+    def own_sources(self) -> dict[str, str]:
+        return {name: text for name, text in self.sources.items() if not name.startswith(LIBRARY)}
 
     @cached_property
-    def names(self) -> set[str]:
-        """The identifiers in the program, outside the library's functions."""
-        return _identifiers(
-            text for name, text in self.files.items() if not name.startswith("functions/")
-        )
+    def outline(self) -> Outline:
+        check_names(self.sources)
+        if self.own_sources == self.sources:  # as in a fit of format 1
+            raise OutdatedProgramError(upgrade_advice(self.main))
+        return Outline(flattened(self.sources, self.main))
+
+    def remembered[T](self, function: Callable[[Program], T]) -> T:
+        """`function` of this program, which is called only once."""
+        if function not in self._results:
+            self._results[function] = function(self)
+        return self._results[function]
+
+    @cached_property
+    def _results(self) -> dict[object, Any]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"sources": self.sources}
 
     @cached_property
     def spin_columns(self) -> tuple[str, ...]:
         """The catalog's spin columns that the densities read."""
-        used = _identifiers(iter(self.sources.values()))
+        used = set(identifiers("\n".join(self.own_sources.values())))
         chi_eff = CHI_EFF if used & {*CHI_EFF, "isotropic_chi_eff"} else ()
         vectors = COMPONENT_SPINS if used & {*COMPONENT_SPINS, "log_a", "log1m_a"} else ()
         return chi_eff + vectors
 
-    @property
-    def features(self) -> tuple[str, ...]:
-        """The parts of the population that can each have a Hubble constant of their own."""
-        return (*self.mass_features, *(["spin"] if "H0_spin" in self.names else []), "redshift")
 
-
-def read_sources(main: Path) -> tuple[dict[str, str], list[Path]]:
-    """A program's own sources, and the paths of all its files, each after those it includes."""
+def read_program(main: Path) -> Program:
+    """Includes are looked for beside `main`, and then in the library."""
     sources: dict[str, str] = {}
-    paths: list[Path] = []
-    seen = set()
-
-    def visit(name: str, path: Path) -> None:
-        seen.add(name)
-        text = _read(path)
-        check_names({name: text})
-        if not any(path.is_relative_to(STAN_DIR / folder) for folder in _MACHINERY):
-            sources[name] = text
-        for included in _included(text):
-            if included not in seen:
-                visit(included, _find(included, path, main.parent))
-        paths.append(path)
-
-    visit(main.name, main)
-    return sources, paths
+    engine = sorted(STAN_DIR.glob(f"{LIBRARY}engine/*.stan"))
+    pending = [(main.name, main), *((str(path.relative_to(STAN_DIR)), path) for path in engine)]
+    for name, path in pending:  # which grows
+        if name not in sources:
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                sources[name] = file.read(MAX_LENGTH)
+            check_names({name: sources[name]})
+            pending += [(x, _find(x, path, main.parent)) for x in included_names(sources[name])]
+    return Program(sources)
 
 
-def check_names(files: Mapping[str, str]) -> None:
-    """Refuse names that lead out of a program's folder: it may be from someone else's fit."""
-    for name, text in files.items():
-        if _leads_out(name) or not name.isprintable():
-            raise PysirenError(
-                f"{name!r} cannot name a Stan file: it must lie in or below the model's folder, "
-                "and have no control character."
-            )
-        for included in filter(_leads_out, map("".join, _ANY_INCLUDE.findall(text))):
-            raise PysirenError(
-                f"{name} includes {included}. Keep included files in or below the model's folder."
-            )
+def checked_program(main: Path) -> Program:
+    """A user's program, or Stan's message about what is wrong with it."""
+    program = read_program(main)
+    flattened(program.sources, program.main)  # which refuses includes that never end
+    check_syntax(program.sources)
+    return program
 
 
-def _leads_out(name: str) -> bool:
-    return name.startswith("/") or ".." in name.split("/")
+@cache
+def built_in_programs(name: str) -> list[Program]:
+    """The model's program; and after it, if it has one, the variant that some options need."""
+    paths = [*STAN_DIR.glob("*.stan"), *STAN_DIR.glob("variants/*.stan")]
+    return [read_program(path) for path in paths if path.stem == name]
 
 
 def _find(name: str, includer: Path, folder: Path) -> Path:
     for candidate in (folder / name, STAN_DIR / name):
         if candidate.is_file():
             return candidate
+    if name.startswith(("blocks/", "parts/", "functions/")):
+        raise OutdatedProgramError(upgrade_advice(includer))
     raise PysirenError(f"{includer} includes {name}, which is not in {folder} or the library.")
-
-
-def _read(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace")
-
-
-def _included(text: str) -> list[str]:
-    names = (match[2] for match in INCLUDE.finditer(_COMMENT.sub("", text)))
-    return [name for name in names if not name.startswith("generated/")]
-
-
-def _identifiers(texts: Iterator[str]) -> set[str]:
-    code = INCLUDE.sub("", "\n".join(_COMMENT.sub("", text) for text in texts))
-    return set(re.findall(r"\b[A-Za-z]\w*", code))

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
 
 from pysiren.basics.errors import PysirenError
-from pysiren.models.priors import Parameter
 from pysiren.physics.cosmology import siren_distance
 
 SPEED_OF_LIGHT = 299792.458  # km/s
@@ -70,10 +70,10 @@ class BrightSiren:
         return np.interp(np.log(at_unit_h0 / np.asarray(h0)), *self.table)
 
     def posterior(
-        self, h0: Parameter, draws: int = 20_000, cosmology: Mapping[str, float] = DEFAULT_COSMOLOGY
+        self, prior: Any, draws: int = 20_000, cosmology: Mapping[str, float] = DEFAULT_COSMOLOGY
     ) -> np.ndarray:
-        """Evenly spaced quantiles of H0 from this siren alone, under the prior of `h0`."""
+        """Evenly spaced quantiles of H0 from this siren alone. `prior` is a SciPy distribution."""
         shares = (np.arange(draws) + 0.5) / draws
-        grid = h0.distribution.ppf(shares)
+        grid = prior.ppf(shares)
         weights = softmax(self.log_likelihood(grid, cosmology))
         return np.interp(shares, np.cumsum(weights) - weights / 2, grid)

@@ -50,6 +50,8 @@ def volume_time(z: Numbers, H0: float, point: Mapping[str, float]) -> np.ndarray
 
 
 def expansion_rate(z: Numbers, Om: Numbers, w0: Numbers, wa: Numbers) -> np.ndarray:
-    """E(z) = H(z)/H0 for arrays of cosmologies, which astropy takes only one at a time."""
-    dark_energy = (1 + z) ** (3 * (1 + w0 + wa)) * np.exp(-3 * wa * z / (1 + z))
-    return np.sqrt(Om * (1 + z) ** 3 + (1 - Om) * dark_energy)
+    """E(z) = H(z)/H0, with the axes of `z` after those of the cosmologies."""
+    shapes = np.stack(np.broadcast_arrays(Om, w0, wa), axis=-1)
+    distinct, which = np.unique(shapes.reshape(-1, 3), axis=0, return_inverse=True)
+    rates = np.array([universe(100, *each).efunc(z) for each in distinct])
+    return rates[which.reshape(shapes.shape[:-1])]

@@ -3,10 +3,13 @@
 import base64
 import io
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
+from operator import itemgetter
 from typing import Any
 
 import pandas as pd
@@ -17,9 +20,12 @@ from pysiren.basics.errors import PysirenError
 from pysiren.basics.files import PathLike, atomic_output, check_output
 from pysiren.engine.processes import usable_cores, workspace
 from pysiren.figures.gallery import caption, draw
+from pysiren.models.program import OutdatedProgramError, upgrade_advice
 from pysiren.results.fits import Fit, Fits, labelled
 from pysiren.results.influences import influence
 from pysiren.results.summaries import concerns, interval, rounded
+
+logger = logging.getLogger(__name__)
 
 MAX_FITS = 12
 _DPI = 130
@@ -48,6 +54,8 @@ def report(
     with workspace(cores):
         sections = [_section(label, fit) for label, fit in fits.items()]
         together = _images(["hubble", "expansion"] * measured, fits)
+    for section in filter(itemgetter("missing"), sections):
+        logger.warning("%s: %s", section["label"], section["missing"])
     pages = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -67,15 +75,18 @@ def _section(label: str, fit: Fit) -> dict[str, Any]:
     model = fit.model
     population = [n for n in _ABOUT_THE_POPULATION if n != "spins" or model.program.spin_columns]
     images = _images([*_ABOUT_THE_SAMPLER, "influence", *population], {label: fit})
+    missing = [name for name in (*population, "influence") if name not in images]
     return {
         "label": label,
         "fit": fit,
         "summary": fit.summary(),
         "results": {n: interval(fit.draws(n).ravel(), 0.9) for n in model.free_hubble},
         "concerns": concerns(fit),
-        "population": [images[name] for name in population],
-        "influence": influence(fit),
-        "influence_figure": images["influence"],
+        "population": [images[name] for name in population if name in images],
+        "missing": missing
+        and f"Left out: {', '.join(missing)}. {upgrade_advice(model.program.main)}",
+        "influence": influence(fit) if "influence" in images else None,
+        "influence_figure": images.get("influence"),
         "sampler": [images[name] for name in _ABOUT_THE_SAMPLER],
         "priors": model.described(),
         "provenance": _provenance(fit),
@@ -83,13 +94,15 @@ def _section(label: str, fit: Fit) -> dict[str, Any]:
 
 
 def _images(names: Sequence[str], fits: Mapping[str, Fit]) -> dict[str, Image]:
-    """Figures that wait for Stan should come last: the others are rendered meanwhile."""
+    """Figures that wait for Stan should come last: the others are rendered meanwhile. Those
+    that need a program which can no longer run are left out."""
     with ThreadPoolExecutor(1) as renderer:
         pending = {}
         for name in names:
-            pending[name] = renderer.submit(_rendered, name, draw(name, fits))
-            if usable_cores(None) == 1:
-                pending[name].result()
+            with suppress(OutdatedProgramError):
+                pending[name] = renderer.submit(_rendered, name, draw(name, fits))
+                if usable_cores(None) == 1:
+                    pending[name].result()
     return {name: image.result() for name, image in pending.items()}
 
 

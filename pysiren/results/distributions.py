@@ -13,11 +13,12 @@ from scipy.stats import qmc
 
 from pysiren.basics.errors import PysirenError, unknown
 from pysiren.catalogs.columns import COMPONENT_SPINS, SPINS
-from pysiren.engine.densities import source_samples
+from pysiren.engine.densities import one_cosmology, source_samples
 from pysiren.engine.evaluate import Evaluator
 from pysiren.engine.inputs import EXACT
 from pysiren.engine.processes import workspace
 from pysiren.models.model import Model
+from pysiren.models.options import reaching
 from pysiren.physics import spin_draws
 from pysiren.physics.cosmology import volume_time
 from pysiren.physics.spins import Array, effective_spin, isotropic_chi_eff_density
@@ -31,8 +32,6 @@ NODES = {
     **dict.fromkeys(("a_1", "a_2"), np.linspace(0.005, 0.995, 34)),
     **dict.fromkeys(("cos_tilt_1", "cos_tilt_2"), np.linspace(-1, 1, 21)),
 }
-_COSMOLOGY = {"Om": 0.3, "w0": -1.0, "wa": 0.0, "Xi0": 1.0, "n": 2.0}
-_H0 = 70.0
 _Columns = dict[str, Array]
 
 
@@ -54,7 +53,8 @@ def distribution(
         raise PysirenError(f"z must lie in 0.001 to 100, and primaries in {MASSES}, low to high.")
     nodes, spinning = NODES[variable], variable in SPINS
     body = "secondary_in_2" if variable in ("m2", "a_2", "cos_tilt_2") else "primary_in_2"
-    split = body in model.program.event_averages and variable not in ("q", "chi_eff")
+    averages = list(model.program.outline.event_averages)
+    split = body in averages and variable not in ("q", "chi_eff")
     vectors = "a_1" in model.program.spin_columns
 
     def sums(count: int, with_spins: bool) -> tuple[Array, Array]:
@@ -68,7 +68,7 @@ def distribution(
         if split:
             # Membership depends on the spins, whose integral is noisier: it gives only the share.
             total, parts = (total, parts) if spinning else sums(1024, True)
-            share = parts[:, model.program.event_averages.index(body)] / total
+            share = parts[:, averages.index(body)] / total
             found["second"] = density * np.clip(np.nan_to_num(share), 0, 1)
     return xr.Dataset({k: (("point", variable), v) for k, v in found.items()}, {variable: nodes})
 
@@ -78,7 +78,8 @@ def merger_rate(model: Model, points: pd.DataFrame, z: Array) -> xr.DataArray:
     nodes = np.append(1e-3, np.maximum(z, 1e-3))
     sources, volume = _sources("z", nodes, 1024, MASSES, False, False)
     total = _sums(model, points, sources, volume, len(nodes))[0]
-    rate = total / volume_time(nodes, _H0, _COSMOLOGY)
+    cosmology = one_cosmology(model, points)
+    rate = total / volume_time(nodes, cosmology[model.hubble_names[0]], cosmology)
     return xr.DataArray(rate[:, 1:] / rate[:, :1], {"z": z}, ("point", "z"))
 
 
@@ -86,12 +87,12 @@ def _sums(
     model: Model, points: pd.DataFrame, sources: Mapping[str, Array], volume: Array, groups: int
 ) -> tuple[Array, Array]:
     """By point and group; and by point, event average and group."""
-    cosmology = _COSMOLOGY | dict.fromkeys(model.hubble_names, _H0)
+    cosmology = one_cosmology(model, points)
     group = np.repeat(np.arange(groups), len(volume) // groups)
     samples = source_samples(model, cosmology, sources, group, volume)
     values = points.assign(**cosmology)[list(model.parameters)].to_numpy()
     with workspace() as space:
-        found = Evaluator(space, model, samples, EXACT)(values)
+        found = Evaluator(space, reaching(model, values), samples, EXACT)(values)
     return np.maximum(found.sums, 0), found.weighted
 
 

@@ -1,21 +1,21 @@
 """The evidence of a fit, and Bayes factors between fits."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
 from pysiren.basics.errors import PysirenError
 from pysiren.basics.files import PathLike
-from pysiren.engine.densities import meets_constraints
+from pysiren.engine.prior import JointPrior
 from pysiren.engine.processes import workspace
-from pysiren.inference.likelihood import Likelihood
-from pysiren.results.bridge import Proposal, bridge
+from pysiren.inference.likelihood import Exact, Likelihood
+from pysiren.results.bridge import Bridge, Proposal, bridge
 from pysiren.results.fits import Fit, as_fit
 
 logger = logging.getLogger(__name__)
@@ -24,7 +24,9 @@ POINTS = 4000
 # The guard's threshold is moved by these factors, where at least this many draws are effective.
 THRESHOLD_FACTORS = (0.25, 0.5, 2.0)
 _MIN_EFFECTIVE = 50
-_PRIOR_DRAWS = 20_000
+# The prior is drawn from again, with one draw kept in the second number, if it mixes slowly.
+_PRIOR_THINNING = (1, 16)
+_PRIOR_RHAT = (1.01, 1.05)
 _DRAWS_CHECKED, _UNCHANGED = 20, 0.1  # in ln L
 
 
@@ -49,44 +51,34 @@ def evidence(
             "The fit of %s has NOT CONVERGED: do not trust its evidence.", fit.model.name
         )
     guard, rng = fit.model.guard, np.random.default_rng(seed)
-    final = (
-        fit.tree["raw_sample_stats"]
-        .to_dataset()
-        .isel(draw=fit.tree["sample_stats"]["raw_draw"].drop_vars("draw"))
+    x, picks = fit.coordinates, np.asarray(fit.tree["sample_stats/raw_draw"])
+    load, log_target = (
+        np.take_along_axis(fit.tree["raw_sample_stats"][name].values, picks, axis=1)
+        for name in ("guard_load", "log_target")
     )
-    x, load = final["coordinate"].values, final["guard_load"].values
-    # ln(L × prior) without the guard, which is positive at every draw.
-    unguarded = final["log_target"].values - guard.log_factor(load) + stats.norm.logpdf(x).sum(-1)
-
-    # A proposal fitted to the draws that it bridges would be biased, so each half serves the other.
-    first, second = np.array_split(np.arange(x.shape[1]), 2)
     halves, moved = [], []
     with workspace(cores) as space:
-        likelihood = Likelihood(space, fit.catalog, fit.model)
+        likelihood, prior = Likelihood(space, fit.catalog, fit.model), JointPrior(space, fit.model)
         _check_unchanged(fit, likelihood)
-        for fitted, used in ((first, second), (second, first)):
-            proposal = Proposal(x[:, fitted].reshape(-1, x.shape[-1]), rng)
-            new = proposal.draw(points // 2, rng)
-            exact = likelihood(fit.model.values_at(new))
-            prior = stats.norm.logpdf(new).sum(-1)
-            draws_proposal = proposal.log_density(x[:, used].reshape(-1, x.shape[-1]))
-            half = bridge(
-                (unguarded + guard.log_factor(load))[:, used],
-                draws_proposal.reshape(len(x), -1),
-                exact.log_target + prior,
-                proposal.log_density(new),
-            )
+        at_draws = log_target + prior.at(np.concatenate(x))[1].reshape(load.shape)
+        unguarded = at_draws - guard.log_factor(load)  # which is finite at every draw
+        found: list[Exact] = []
+
+        def log_posterior(new: np.ndarray) -> np.ndarray:
+            found.append(likelihood.at(new))
+            return found[-1].log_posterior
+
+        for half, used in _halves(x, at_draws, log_posterior, points, rng):
             halves.append(half)
-            log_weights = (
-                np.append(unguarded[:, used], exact.log_unguarded + prior) - half.log_mixture
-            )
-            moved.append((log_weights - np.log(2), np.append(load[:, used], exact.guard_load)))
-        from_prior = fit.model.values_at(rng.standard_normal((_PRIOR_DRAWS, x.shape[-1])))
-        allowed = meets_constraints(space, fit.model, from_prior).mean()
+            exact = found[-1]
+            log_weights = np.append(unguarded[:, used], exact.log_unguarded + exact.log_prior)
+            log_weights -= half.log_mixture + np.log(2)
+            moved.append((log_weights, np.append(load[:, used], exact.guard_load)))
+        of_prior = _prior_integral(prior, points, rng)
 
     log_weights, loads = (np.concatenate(each) for each in zip(*moved, strict=True))
-    log_z = np.mean([half.log_z for half in halves]) - np.log(allowed)
-    variance = sum(half.error**2 for half in halves) / 4 + (1 - allowed) / (allowed * _PRIOR_DRAWS)
+    log_z = np.mean([each.log_z for each in halves]) - np.mean([each.log_z for each in of_prior])
+    variance = sum(each.error**2 for each in halves + of_prior) / 4
 
     def with_threshold(factor: float) -> float:
         """ln Z with the guard moved, by reweighting the draws and the new points together."""
@@ -98,6 +90,39 @@ def evidence(
 
     by_threshold = {factor: with_threshold(factor) for factor in THRESHOLD_FACTORS}
     return Evidence(float(log_z), float(np.sqrt(variance)), by_threshold)
+
+
+def _halves(
+    x: np.ndarray,
+    at_draws: np.ndarray,
+    log_density: Callable[[np.ndarray], np.ndarray],
+    points: int,
+    rng: np.random.Generator,
+) -> Iterator[tuple[Bridge, np.ndarray]]:
+    """Two estimates of a density's integral, each with the numbers of the draws that it used.
+
+    A proposal fitted to the draws that it bridges would be biased, so each half serves the other.
+    """
+    first, second = np.array_split(np.arange(x.shape[1]), 2)
+    for fitted, used in ((first, second), (second, first)):
+        proposal = Proposal(np.concatenate(x[:, fitted]), rng)
+        new = proposal.draw(points // 2, rng)
+        at_used = proposal.log_density(np.concatenate(x[:, used])).reshape(len(x), -1)
+        yield bridge(at_draws[:, used], at_used, log_density(new), proposal.log_density(new)), used
+
+
+def _prior_integral(prior: JointPrior, points: int, rng: np.random.Generator) -> list[Bridge]:
+    """`~` drops constants, and bounds and constraints cut a prior, so its integral is not 1."""
+    for thinning, enough in zip(_PRIOR_THINNING, _PRIOR_RHAT, strict=True):
+        x = prior.draw(max(points // 2, 1000), rng, thinning)
+        if np.max(array_stats.rhat(np.moveaxis(x, -1, 0))) < enough and np.abs(x).max() < 1e15:
+            at_draws = prior.at(np.concatenate(x))[1].reshape(len(x), -1)
+            found = _halves(x, at_draws, lambda new: prior.at(new)[1], 4 * points, rng)
+            return [half for half, _ in found]
+    raise PysirenError(
+        f"Draws from the prior of {prior.model.name} do not converge, so it cannot be normalised. "
+        "Check that it is proper, and write a hierarchical prior in its non-centred form."
+    )
 
 
 def _check_unchanged(fit: Fit, likelihood: Likelihood) -> None:

@@ -4,15 +4,17 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import xarray as xr
 from pydantic import TypeAdapter
 
 from pysiren.basics.errors import PysirenError
 from pysiren.basics.files import PathLike
 from pysiren.basics.trees import open_tree, save_tree
+from pysiren.results.migrations import from_format_1
 from pysiren.results.posteriors import Posterior
 from pysiren.results.summaries import Summary, summarise
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KIND = "pysiren fit"
 _REQUIRED = (
     *("model", "seed", "versions", "catalog_hash", "problems", "notes", "seconds", "gradients"),
@@ -46,16 +48,20 @@ def load_fit(path: PathLike) -> Fit:
                 f"the fit has format {tree.attrs['format_version']}, but this pysiren reads "
                 f"formats up to {FORMAT_VERSION}. Upgrade pysiren."
             )
-        fit = Fit(tree.load())
+        _check_parts(tree.load())
+        fit = Fit(from_format_1(tree) if tree.attrs["format_version"] == 1 else tree)
         _check_whole(fit)
         return fit
 
 
+def _check_parts(tree: xr.DataTree) -> None:
+    for name in _REQUIRED:
+        if name not in tree.children and name not in tree.attrs:
+            raise ValueError(f"it lacks '{name}'")
+
+
 def _check_whole(fit: Fit) -> None:
     """Read each part that later code relies on, so that a fault is blamed on the file."""
-    for name in _REQUIRED:
-        if name not in fit.tree.children and name not in fit.tree.attrs:
-            raise ValueError(f"it lacks '{name}'")
     for name in ("problems", "notes"):
         TypeAdapter(list[str]).validate_json(fit.tree.attrs[name])
     TypeAdapter(dict[str, str]).validate_json(fit.tree.attrs["versions"])

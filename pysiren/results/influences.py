@@ -1,5 +1,7 @@
 """Which events drive a result."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
@@ -33,7 +35,7 @@ def influence(fit: Fit | PathLike, parameter: str | None = None) -> pd.DataFrame
     if name not in fit.model.free:
         raise unknown("free parameter", name, fit.model.free)
     values = fit.draws(name)
-    log_factors, neff = (each.reshape(values.size, -1) for each in fit.event_terms)
+    log_factors, neff = (each.reshape(values.size, -1) for each in _event_terms(fit))
     whole, rest = _log_targets(fit, log_factors, neff, fit.statistic("injection_neff"))
     log_ratios, walls = (rest - whole).T.reshape(-1, *values.shape), _walls(fit, whole, rest)
     rows = {}
@@ -53,6 +55,18 @@ def influence(fit: Fit | PathLike, parameter: str | None = None) -> pd.DataFrame
         }
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(columns=name)
     return table.sort_values("shift", key=np.abs, ascending=False)
+
+
+@lru_cache(maxsize=1)  # a report's table and figure ask in turn
+def _event_terms(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+    """ln of each event's factor in L, and its effective samples, at each draw."""
+    if {"log_likelihood", "event_stats"} <= fit.tree.children.keys():
+        log_factor, neff = fit.tree["log_likelihood/events"], fit.tree["event_stats/neff"]
+        return np.asarray(log_factor, dtype=float), np.asarray(neff, dtype=float)
+    with workspace() as space:  # format 1 does not require those groups
+        values = fit.points()[list(fit.model.parameters)].to_numpy()
+        found = Likelihood(space, fit.catalog, fit.model)(values)
+    return found.event_log_likelihood, found.neff[:, :-1]
 
 
 def _log_targets(
@@ -83,12 +97,12 @@ def _walls(fit: Fit, whole: np.ndarray, rest: np.ndarray) -> np.ndarray:
     model, catalog = fit.model, fit.catalog
     if model.guard.kind == "smooth" and samples_drawn(catalog.distinct).min() > 1:
         return np.zeros(len(catalog.names), dtype=bool)
-    x = fit.coordinates.reshape(-1, len(model.free))
+    x = np.concatenate(fit.coordinates)
     start, ahead, behind = np.random.default_rng(0).choice(x, (3, _STEPS))
     with workspace() as space:
-        steps = start + (ahead - behind) / np.sqrt(len(model.free))
-        exact = Likelihood(space, catalog, model)(model.values_at(steps))
-    exact = exact[(exact.violation <= 0) & (exact.sums[:, -1] > 0)]
+        steps = start + (ahead - behind) / np.sqrt(x.shape[1])
+        exact = Likelihood(space, catalog, model).at(steps)
+    exact = exact[np.isfinite(exact.log_prior) & (exact.sums[:, -1] > 0)]
     terms = exact.event_log_likelihood, exact.neff[:, :-1], exact.neff[:, -1]
     new_whole, new_rest = _log_targets(fit, *terms)
     heavier_than_any_draw = new_rest - new_whole > np.max(rest - whole, axis=0) + 1

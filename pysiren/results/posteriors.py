@@ -1,23 +1,26 @@
 """A fit's draws, and the model and catalog that they belong to."""
 
 import json
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import stats
 
 from pysiren.basics.errors import unknown
 from pysiren.catalogs.catalog import Catalog
-from pysiren.engine.processes import workspace
-from pysiren.inference.likelihood import Likelihood
+from pysiren.compiler.declarations import split_name
 from pysiren.models.model import Model
 from pysiren.models.sirens import DEFAULT_COSMOLOGY
 from pysiren.physics.cosmology import SHAPE_PARAMETERS, expansion_rate
-from pysiren.results.predictions import Reweighted, reweight
 
-REWEIGHTED_DRAWS = 48
+LONGEST_LISTED = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,22 +56,27 @@ class Posterior:
         `raw` gives the sampler's own draws of a parameter, before they were weighted.
         """
         posterior = self.tree["raw_posterior" if raw else "posterior"].to_dataset()
-        variable, _, element = name.rstrip("]").partition("[")
+        variable, index = split_name(name)
         if (
             name in self.model.parameters
             and (value := self.model.parameters[name].fixed) is not None
         ):
             return np.full((posterior.sizes["chain"], posterior.sizes["draw"]), value)
-        if name not in self.names:
-            raise unknown("parameter", name, self.names)
-        where = {f"{variable}_index": int(element)} if element else {}
-        return posterior[variable].sel(where).values
+        if variable in posterior and posterior[variable].ndim == 2 + len(index):
+            with suppress(KeyError):
+                where = dict(zip(posterior[variable].dims[2:], index, strict=True))
+                return posterior[variable].sel(where).values
+        raise unknown("parameter", name, self.names)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        """The free parameters, then the derived quantities."""
-        derived = ("R0", *self.model.program.derived)
-        return [*self.model.free, *(name for name in derived if name in self.tree["posterior"])]
+        """The free parameters; then R0 and what the program generates, but for long arrays."""
+        names, sampled = list(self.model.free), {split_name(x)[0] for x in self.model.free}
+        for name, variable in self.tree["posterior"].to_dataset().items():
+            if name not in sampled and math.prod(variable.shape[2:]) <= LONGEST_LISTED:
+                indices = product(*(variable[dim].values for dim in variable.dims[2:]))
+                names += [f"{name}[{','.join(map(str, x))}]" if x else str(name) for x in indices]
+        return names
 
     def points(self, count: int | None = None) -> pd.DataFrame:
         """Every parameter and derived quantity, at all draws or at `count` evenly spaced ones."""
@@ -83,28 +91,18 @@ class Posterior:
 
     @property
     def coordinates(self) -> np.ndarray:
-        """The draws where the prior is standard normal, by chain, draw and free parameter."""
+        """The draws in Stan's unconstrained coordinates, by chain, draw and coordinate."""
         picks = np.asarray(self.tree["sample_stats/raw_draw"])[..., None]
         return np.take_along_axis(
-            np.asarray(self.tree["raw_sample_stats/coordinate"]), picks, axis=1
+            np.asarray(self.tree["raw_sample_stats/unconstrained"]), picks, axis=1
         )
 
-    @cached_property
-    def event_terms(self) -> tuple[np.ndarray, np.ndarray]:
-        """ln of each event's factor in L, and its effective samples: by chain, draw and event."""
-        if {"log_likelihood", "event_stats"} <= self.tree.children.keys():
-            log_factor, neff = self.tree["log_likelihood/events"], self.tree["event_stats/neff"]
-            return np.asarray(log_factor, dtype=float), np.asarray(neff, dtype=float)
-        with workspace() as space:  # the format does not require those groups
-            values = self.points()[list(self.model.parameters)].to_numpy()
-            found = Likelihood(space, self.catalog, self.model)(values)
-        shape = *self.draws(self.model.headline).shape, -1
-        return found.event_log_likelihood.reshape(shape), found.neff[:, :-1].reshape(shape)
-
-    @cached_property
-    def reweighted(self) -> Reweighted:
-        """The catalog's samples and injections, weighted by the population at some draws."""
-        return reweight(self.catalog, self.model, self.points(REWEIGHTED_DRAWS))
+    def prior(self, name: str) -> Any:
+        """The prior of a free, scalar parameter, as a SciPy distribution."""
+        if (parameter := self.model.parameters[name]).prior:
+            return parameter.distribution
+        edges = np.unique(np.quantile(self.tree["prior"][name], np.linspace(0, 1, 21)))
+        return stats.rv_histogram((np.ones(len(edges) - 1), edges), density=False)
 
     @property
     def truths(self) -> dict[str, float]:
@@ -115,16 +113,16 @@ class Posterior:
     def hubble_parameter(self, z: np.ndarray | list[float], h0: str | None = None) -> xr.DataArray:
         """H(z) in km/s/Mpc for each draw, from the Hubble constant `h0` or else the redshifts'."""
         z = np.atleast_1d(np.asarray(z, dtype=float))
-        H0, *shape = (
-            self.draws(name)[..., None]
-            for name in (h0 or self.model.hubble["redshift"], *SHAPE_PARAMETERS)
-        )
-        return xr.DataArray(H0 * expansion_rate(z, *shape), {"z": z}, ("chain", "draw", "z"), "H")
+        H0, *shape = map(self.draws, (h0 or self.model.hubble["redshift"], *SHAPE_PARAMETERS))
+        rates = H0[..., None] * expansion_rate(z, *shape)
+        return xr.DataArray(rates, {"z": z}, ("chain", "draw", "z"), "H")
 
     def sirens_alone(self) -> dict[str, np.ndarray]:
         """Draws of H0 from each bright siren and the prior, in the fit's median cosmology."""
         model = self.model
-        h0 = model.parameters[model.siren_h0 or model.hubble_names[0]]
+        h0 = model.hubble_of("sirens")
         cosmology = {name: float(np.median(self.draws(name))) for name in DEFAULT_COSMOLOGY}
-        sirens = model.bright_sirens if h0.fixed is None else ()
-        return {siren.name: siren.posterior(h0, cosmology=cosmology) for siren in sirens}
+        sirens = model.bright_sirens if h0 in model.free else ()
+        return {
+            siren.name: siren.posterior(self.prior(h0), cosmology=cosmology) for siren in sirens
+        }

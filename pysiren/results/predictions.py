@@ -1,19 +1,20 @@
 """The events' samples and the injections, weighted by a fit's population."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise, starmap
 
 import numpy as np
 import pandas as pd
 
-from pysiren.catalogs.catalog import Catalog
 from pysiren.engine.evaluate import Evaluator
 from pysiren.engine.inputs import EXACT
 from pysiren.engine.processes import workspace
 from pysiren.engine.samples import catalog_samples, even_rows
-from pysiren.models.model import Model
 from pysiren.physics.spins import Array
+from pysiren.results.posteriors import Posterior
 
+_DRAWS = 48
 # Each weight leaves Stan as text, so a large catalog is thinned to about this many rows.
 _EVENT_ROWS, _MIN_PER_EVENT, _INJECTION_ROWS = 70_000, 200, 20_000
 
@@ -50,8 +51,10 @@ class Reweighted:
         return np.array(found)
 
 
-def reweight(catalog: Catalog, model: Model, points: pd.DataFrame) -> Reweighted:
-    catalog = catalog.distinct
+@lru_cache(maxsize=1)  # a report's figures ask in turn
+def reweighted(fit: Posterior) -> Reweighted:
+    """The catalog's samples and injections, weighted by the population at some draws."""
+    catalog, model, points = fit.catalog.distinct, fit.model, fit.points(_DRAWS)
     samples = catalog_samples(catalog, model.program.spin_columns)
     limits = np.full(
         len(samples.starts) - 1, max(_EVENT_ROWS // len(catalog.names), _MIN_PER_EVENT)

@@ -106,8 +106,9 @@ def quantities(fit: Posterior) -> tuple[dict[str, np.ndarray], dict[str, float]]
     """The draws of everything that is reported, and the true values of a simulated catalog."""
     draws, truths = {name: fit.draws(name).ravel() for name in fit.names}, fit.truths
     if any(name in fit.model.free for name in SHAPE_PARAMETERS):
+        rates = fit.hubble_parameter(list(_QUOTED_REDSHIFTS))
         for z in _QUOTED_REDSHIFTS:
-            draws[f"H(z={z:g})"] = fit.hubble_parameter([z]).values.ravel()
+            draws[f"H(z={z:g})"] = rates.sel(z=z).values.ravel()
             if truths.keys() >= {"H0", *SHAPE_PARAMETERS}:
                 rate = expansion_rate(z, *(truths[name] for name in SHAPE_PARAMETERS))
                 truths[f"H(z={z:g})"] = truths["H0"] * float(rate)
@@ -144,7 +145,7 @@ def _heading(fit: Posterior, probability: float, hdi: bool) -> list[str]:
 
 
 def _hubble_row(fit: Posterior, name: str, probability: float) -> dict[str, float]:
-    draws, prior = fit.draws(name).ravel(), fit.model.parameters[name].distribution
+    draws, prior = fit.draws(name).ravel(), fit.prior(name)
     quantiles = _quantiles(probability)
     values = np.quantile(draws, quantiles)
     errors = fit.tree["quantile_errors"][name].interp(probability=quantiles.clip(0.005, 0.995))

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pysiren.basics.errors import PysirenError
+from pysiren.basics.errors import PysirenError, listing
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.columns import REQUIRED, SPINS
-from pysiren.engine.densities import meets_constraints
+from pysiren.engine.prior import JointPrior
 from pysiren.engine.processes import Workspace, workspace
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
+from pysiren.models.options import paired_values
 from pysiren.models.priors import finite_number
 from pysiren.simulation.injections import Survey
 from pysiren.simulation.measurement import Measurement, exact_sample, quick_samples
@@ -24,7 +25,7 @@ from pysiren.simulation.population import Population
 from pysiren.simulation.sensitivities import networks
 
 DEFAULT_RATE = 17.0  # Gpc⁻³ yr⁻¹
-_PRIOR_DRAWS = 1000
+_PRIOR_DRAWS = 200
 
 
 def simulate(
@@ -43,7 +44,7 @@ def simulate(
     """
     given = settings | {"truths": dict(truths) if truths else None}
     plan = make_plan(population, {key: value for key, value in given.items() if value is not None})
-    model, rate = pinned_model(plan)
+    model, held, rate = pinned_model(plan)
     survey = Survey(networks(plan.sensitivity), plan.snr)
     measure, samples = _measurement(plan)
     seed = secrets.randbits(32) if plan.seed is None else plan.seed
@@ -53,7 +54,7 @@ def simulate(
     if plan.injection_seed is not None:
         injection_rng = np.random.default_rng(plan.injection_seed)
     with workspace(cores) as space:
-        values = _true_values(space, model, truth_rng)
+        values = _true_values(space, model, held, truth_rng)
         source = Population(space, model, values, survey)
         binaries, volume = source.events(plan.events, event_rng)
         if plan.injections is None:
@@ -83,8 +84,8 @@ def as_dataset(table: pd.DataFrame, dim: str) -> xr.Dataset:
     return xr.Dataset({name: (dim, table[name].to_numpy()) for name in (*REQUIRED, *SPINS)})
 
 
-def pinned_model(plan: Plan) -> tuple[Model, float]:
-    """The plan's model with its true values fixed, and the true `R0`."""
+def pinned_model(plan: Plan) -> tuple[Model, dict[str, float], float]:
+    """The plan's model with its true values fixed, those that no option can fix, and `R0`."""
     model = load_model(plan.model)
     if model.hubble_names != ["H0"]:
         raise PysirenError(
@@ -95,23 +96,33 @@ def pinned_model(plan: Plan) -> tuple[Model, float]:
     rate = finite_number("R0", given.pop("R0", DEFAULT_RATE))
     if rate <= 0:
         raise PysirenError(f"R0 must be positive, not {rate:g}.")
-    model = load_model(model, fix=given)
-    if model.free and not plan.draw_truths:
-        raise PysirenError(f"Simulating {model.name} needs true values of {', '.join(model.free)}.")
-    return model, rate
+    pairs = [pair for name, value in given.items() for pair in paired_values(model, name, value)]
+    held = {p.name: value for p, value in pairs if not p.adjustable and p.fixed is None}
+    model = load_model(model, fix={p.name: value for p, value in pairs if p.name not in held})
+    if (missing := [name for name in model.free if name not in held]) and not plan.draw_truths:
+        raise PysirenError(f"Simulating {model.name} needs true values of {', '.join(missing)}.")
+    if missing and held:
+        raise PysirenError(
+            f"The prior of {model.name} cannot be drawn from with {listing(held)} held. Give "
+            "every true value, or leave those to be drawn too."
+        )
+    return model, held, rate
 
 
-def _true_values(space: Workspace, model: Model, rng: np.random.Generator) -> np.ndarray:
-    """Every parameter, with the free ones drawn from their priors."""
-    count = _PRIOR_DRAWS if model.free else 1
-    values = model.values_at(rng.standard_normal((count, len(model.free))))
-    allowed = meets_constraints(space, model, values)
-    if not allowed.any():
+def _true_values(
+    space: Workspace, model: Model, held: Mapping[str, float], rng: np.random.Generator
+) -> np.ndarray:
+    """Every parameter, with the free ones drawn from the prior unless they are `held`."""
+    prior = JointPrior(space, model)
+    if len(held) < len(model.free):
+        return prior.at(prior.draw(_PRIOR_DRAWS, rng)[0, -1:])[0][0]
+    values = np.array([held.get(name, p.fixed) for name, p in model.parameters.items()])
+    if not prior.allows(values):
         raise PysirenError(
             f"The true values break a constraint of {model.name}, or make a distance that does "
             "not rise with redshift."
         )
-    return values[np.argmax(allowed)]
+    return values
 
 
 def _measurement(plan: Plan) -> tuple[Measurement, int]:

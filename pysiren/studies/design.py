@@ -134,7 +134,7 @@ def _sources(
         return [Source(name, path, digests[path]) for path in paths]
 
     plan = plan_from_table(table, here)
-    model, rate = pinned_model(plan)
+    model, _, rate = pinned_model(plan)
     Survey(networks(plan.sensitivity), plan.snr)  # refuses a bad one before any job starts
     curves = [] if isinstance(plan.sensitivity, str) else plan.sensitivity.items()
     described = dict(plan) | {"model": model.to_json()}

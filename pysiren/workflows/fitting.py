@@ -17,11 +17,13 @@ from pysiren.catalogs.catalog import Catalog, as_catalog
 from pysiren.catalogs.checks import Names, checked
 from pysiren.catalogs.names import matching, name_in
 from pysiren.engine.compiled import compile_model, slow_lines
+from pysiren.engine.generated import generated
+from pysiren.engine.prior import JointPrior
 from pysiren.engine.processes import workspace
 from pysiren.inference.checkpoints import checkpoint
 from pysiren.inference.checks import coverage_problems, normalisation_notes
 from pysiren.inference.diagnostics import MIN_ESS
-from pysiren.inference.groups import local_rate, run_groups
+from pysiren.inference.groups import local_rate, prior_group, run_groups
 from pysiren.inference.likelihood import Likelihood
 from pysiren.inference.sampler import Progress, Sampler
 from pysiren.models.loading import ModelLike, load_model
@@ -128,8 +130,13 @@ def _tree(likelihood: Likelihood, state: Progress, cmdstan_version: str) -> xr.D
     problems = run.diagnostics.problems
     if "population-coverage" not in catalog.record.accepted:
         problems += coverage_problems(likelihood, final)
-    derived = {} if unnormalised else {"R0": local_rate(likelihood, final, state.rng)}
-    derived |= dict(zip(model.program.derived, final.derived.T, strict=True))
+    derived = (
+        {}
+        if unnormalised or "R0" in model.parameters
+        else {"R0": local_rate(likelihood, final, state.rng)}
+    )
+    space, values = likelihood.space, final.values.reshape(*run.picks.shape, -1)
+    derived |= generated(space, model, likelihood.samples, likelihood.target, values, state.seed)
     header = {
         "kind": KIND,
         "format_version": FORMAT_VERSION,
@@ -150,5 +157,6 @@ def _tree(likelihood: Likelihood, state: Progress, cmdstan_version: str) -> xr.D
         {"/": xr.Dataset(attrs=header)} | run_groups(likelihood, run, derived)
     )
     tree["posterior"].attrs["converged"] = header["converged"]
+    tree["prior"] = prior_group(JointPrior(space, model), state.prior_draws)
     tree["catalog"] = catalog.to_tree()
     return tree

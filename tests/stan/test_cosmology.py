@@ -53,6 +53,7 @@ def test_expansion_and_propagation(universe):
 def test_redshift_from_distance(universe, H0):
     table_z, _ = distance_table(EXACT.redshift, 0.3, -1, 0)
     table = call("integrate_distance", universe, table_z)
+    np.testing.assert_allclose(call("distances", universe, table_z, 0 * table_z), table)
     log_d = np.log(distance(Z, H0, *universe))
     found = call("log1p_redshift", [H0, *log_d], table, np.log(table_z), size=len(Z))
     np.testing.assert_allclose(found, np.log1p(Z), atol=5e-5)

@@ -32,6 +32,7 @@ def test_soft_edges_are_logistic():
 def test_smooth_step():
     x = np.linspace(-0.5, 1.5, 81)
     np.testing.assert_allclose(call("smooth_step", x), window(x, 1), atol=1e-13)
+    np.testing.assert_allclose(call("blurred_step", x, x), window(x, 1), atol=1e-11)
 
 
 @pytest.mark.parametrize("delta", [0, 1e-3, 4.8, 10])

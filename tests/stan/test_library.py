@@ -7,15 +7,20 @@ from stan_harness import CALLS, call, call_with_gradient
 from pysiren.models.program import STAN_DIR
 
 M = np.geomspace(2, 150, 60)
+# These take the grids or the samples, and are tested against plain likelihoods and quadrature.
+IN_WHOLE_MODELS = {"paired", "given_primary", "paired_by_ratio", "tapered_power_law"}
+IN_WHOLE_MODELS |= {"varying_power_law", "varying_taper", "normalised_by_z", "given_primary_by_z"}
 CHI = np.linspace(-0.95, 0.95, 20)
 
 
 def test_every_function_is_called_by_a_test(request):
-    library = "".join(path.read_text() for path in (STAN_DIR / "functions").glob("*.stan"))
+    library = "".join(
+        path.read_text() for path in (STAN_DIR / "pysiren" / "functions").glob("*.stan")
+    )
     defined = set(re.findall(r"^(?:real|int|vector|array\S+ \w+) (\w+)\(", library, re.MULTILINE))
-    assert defined == set(CALLS)
+    assert defined == set(CALLS) | IN_WHOLE_MODELS
     tests = "".join(path.read_text() for path in request.path.parent.glob("test_*.py"))
-    assert defined <= set(re.findall(r'call\(\s*"(\w+)"', tests))
+    assert set(CALLS) <= set(re.findall(r'call\(\s*"(\w+)"', tests))
 
 
 @pytest.mark.parametrize(
@@ -31,7 +36,6 @@ def test_every_function_is_called_by_a_test(request):
         ("centred_uniform", [0.5], CHI),
         ("truncated_normal", [0.1, 0.3, -1, 1], CHI),
         ("madau_dickinson", [2.7, 3, 2], M / 50),
-        ("tapered_normal_mass", [-2, 3], ()),
         ("integrate_distance", [0.3, -0.9, 0.4, 1.5, 2], M / 50),
     ],
 )

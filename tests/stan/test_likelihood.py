@@ -1,4 +1,5 @@
 import numpy as np
+import plain
 import pytest
 from scipy import integrate, special, stats
 from stan_harness import call
@@ -12,11 +13,11 @@ def test_group_sums():
 
 @pytest.mark.parametrize("ratio", [0, 0.5, 1, 2])
 def test_log_wall(ratio):
-    assert call("log_wall", [ratio, 10]) == pytest.approx(stats.fisk(10).logsf(ratio))
+    assert call("log_wall", ratio, [10, 16]) == pytest.approx(plain.log_guard(4 * ratio))
 
 
 def test_a_wall_rises_without_bound():
-    assert call("log_wall", [1000, 10]) < -1000
+    assert call("log_wall", 1000, [10, 0]) < -1000
 
 
 def test_guarded_log_likelihood():
@@ -24,12 +25,13 @@ def test_guarded_log_likelihood():
     mean, drawn = np.array([2, 3, 0.5]), [100, 1, 1e4]
     squares, noise = mean**2 * [0.1, 1, 0.01], mean**2 * [0.3, 0, 0.1]
     p = [*mean, *squares, *noise]
-    plain = np.log(2 * 3 / 0.5**2) + stats.logistic(1, 0.1).logsf(0.3 + 4 * 0.1)
-    assert call("guarded_log_likelihood", p, drawn, [0, 0, 0, 10]) == pytest.approx(plain)
-    variance = (0.1 - 0.01) + 4 * (0.01 - 1e-4)
-    walls = stats.fisk(15).logsf([variance / 0.1, 15 * 0.1, 80 * (0.01 - 1e-4)]).sum()
-    found = call("guarded_log_likelihood", p, drawn, [10, 15, 80, 15])
-    assert found == pytest.approx(plain + walls)
+    assert call("log_sums", mean) == pytest.approx(np.log(2 * 3 / 0.5**2))
+    measures = np.array([(0.1 - 0.01) + 4 * (0.01 - 1e-4), 0.1, 0.01 - 1e-4])
+    np.testing.assert_allclose(call("noise_measures", p[:6], drawn), measures)
+    of_subset = stats.logistic(1, 0.1).logsf(0.3 + 4 * 0.1)
+    assert call("log_guard", p, drawn, [0, 0, 0, 10, 0]) == pytest.approx(of_subset)
+    walls = stats.fisk(15).logsf(measures * [10, 15, 80]).sum()
+    assert call("log_guard", p, drawn, [10, 15, 80, 15, 0]) == pytest.approx(of_subset + walls)
 
 
 @pytest.mark.parametrize("vt", [0.05, 0.7, 5])

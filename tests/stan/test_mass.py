@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import integrate, special, stats
+from scipy import integrate, stats
 from stan_harness import call
 
 M = np.geomspace(1, 200, 101)
@@ -43,20 +43,18 @@ def test_gaussian_peak(mu, sigma):
     np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-200)
 
 
-def test_moving_peak_nodes():
-    edge_z, peak_z = np.array([0.1, 0.8, 2]), np.array([0.2, 1.4, 3])
-    p = [30, -0.4, 6, 5, 8, 0.3, 0.5]
-    found = call("moving_peak_nodes", p, np.log1p(edge_z), np.log1p(peak_z), size=12)
-    for node, (precision, cut, height, inverse_total) in enumerate(found.reshape(4, 3).T):
-        stretch = (1 + peak_z[node]) / (1 + edge_z[node])
-        mu, sigma = 30 * (1 - 0.4 * peak_z[node]) * stretch, 6 * stretch
-        peak = stats.truncnorm((5 - mu) / sigma, np.inf, mu, sigma)
-        shape = call("cut_normal_shape", cut, [(12 - 5) * precision])[0]
-        assert height * shape == pytest.approx(0.3 * peak.pdf(12))
-        lost = integrate.quad(
-            lambda x, peak=peak: peak.pdf(5 + x) * special.expit(8 / x + 8 / (x - 8)), 0, 8
-        )[0]
-        assert 1 / inverse_total == pytest.approx(0.5 + 0.3 * (1 - lost), rel=1e-4)
+def test_varying_peak():
+    m, drift = np.linspace(5.01, 40, 50), np.linspace(-2, 1.2, 50)
+    expected = stats.truncnorm((5 - 30 * drift) / 3, np.inf, 30 * drift, 3).pdf(m)
+    np.testing.assert_allclose(call("varying_peak", [30, 3, 5], m, drift), expected, rtol=1e-8)
+    assert np.isfinite(call("varying_peak", [-500, 0.4, 5], m, np.ones(50))).all()
+
+
+@pytest.mark.parametrize("beta", [-4, 0, 12])
+def test_pair_count(beta):
+    f = stats.lognorm(0.3, scale=20)
+    ratio = stats.halfnorm(scale=0.3 * np.sqrt(2)).expect(lambda x: np.exp(-beta * x), ub=10)
+    assert call("pair_count", beta, GRID, f.pdf(GRID)) == pytest.approx(ratio / 2, rel=1e-3)
 
 
 @pytest.mark.parametrize("beta", [-4, -1, 0, 12])

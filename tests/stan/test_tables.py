@@ -32,10 +32,6 @@ def test_interpolate_sorted_goes_on_beyond_both_ends():
     np.testing.assert_allclose(call("interpolate_sorted", x, xs, ys, size=25), expected)
 
 
-def test_total_fall():
-    assert call("total_fall", [1, 3, 2.5, 4, 2]) == 2.5
-
-
 @settings(max_examples=25)
 @given(st.floats(0, 2**28, exclude_max=True, allow_subnormal=False))
 def test_whole_part(x):
@@ -67,3 +63,7 @@ def test_spline_basis():
     spline = interpolate.CubicSpline(knots, [0, *values, 0], bc_type="natural", extrapolate=False)
     basis = call("spline_basis", [0], x, knots, size=80 * 13).reshape(80, 13)
     np.testing.assert_allclose(basis @ values, np.nan_to_num(spline(x)), atol=1e-12)
+
+
+def test_divided():
+    np.testing.assert_allclose(call("divided", [1, 3], soft=4), [0.25, 0.75])

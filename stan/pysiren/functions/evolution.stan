@@ -1,0 +1,61 @@
+// Densities whose parameters differ from row to row, and their normalisation at each redshift.
+// evolving.stan has the rows. An edge that moves is below(m ./ edge, 1, softness), or above().
+
+/** power_law() with parameters for each element. */
+vector varying_power_law(vector m, vector slope, vector low, vector high, real softness) {
+  vector[rows(m)] span = abs(log(high ./ low)) + 1e-9;
+  vector[rows(m)] x = (slope + 1) .* span + 1e-12;
+  return exp(slope .* log(m ./ low)) .* x ./ (low .* span .* expm1(x))
+         .* above(m ./ low, 1, softness) .* below(m ./ high, 1, softness);
+}
+
+/** taper() with parameters for each element. */
+vector varying_taper(vector m, vector m_min, vector delta, real softness) {
+  vector[rows(m)] width = sqrt(square(delta) + square(6 * softness * m_min));
+  return blurred_step((m - m_min - 0.5 * (delta - width)) ./ width, (m ./ m_min - 1) / softness,
+                      softness);
+}
+
+/**
+ * gaussian_peak() with parameters for each element. Multiply it by an edge at m_min. A peak that
+ * sinks over 25 widths below m_min is held there, where it is already a spike at the edge.
+ */
+vector varying_peak(vector m, vector mu, vector sigma, vector m_min, real softness) {
+  vector[rows(m)] scale = inv_sqrt(2 * square(sigma) + 0.5 * square(softness) * square(mu));
+  vector[rows(m)] cut = 25 / sqrt2() - positive_part(25 / sqrt2() - (m_min - mu) .* scale);
+  return (2 / sqrt(pi())) * exp(-square(positive_part((m - m_min) .* scale) + cut)) .* scale
+         ./ erfc(cut);
+}
+
+/** At each sample, a density `f` in all_m1, over its integral at the sample's redshift. */
+vector normalised_by_z(vector f, vector slice_dm, array[] int slice_cell, vector slice_position) {
+  int samples = rows(slice_position);
+  int nodes = rows(slice_dm);
+  array[(rows(f) - samples) %/% nodes] real totals;
+  for (k in 1:size(totals)) {
+    totals[k] = dot_product(slice_dm, f[samples + (k - 1) * nodes + 1:samples + k * nodes]) + 1e-100;
+  }
+  return f[:samples] ./ interpolate(as_vector(totals), slice_cell, slice_position);
+}
+
+/** At each sample, a density `g` in all_m2, over its integral up to m1 at the sample's redshift. */
+vector given_primary_by_z(vector g, vector slice_dm, array[] int slice_cell, vector slice_position,
+                          int slice_stride, array[] int m1_cell, vector m1_position) {
+  int samples = rows(slice_position);
+  int nodes = rows(slice_dm);
+  vector[rows(g) - samples] totals = g[samples + 1:];
+  for (k in 1:rows(totals) %/% nodes) {
+    totals[(k - 1) * nodes + 1:k * nodes]
+        = running_integral(g[samples + (k - 1) * nodes + 1:samples + k * nodes], slice_dm);
+  }
+  array[samples] int cell;
+  for (j in 1:samples) {
+    cell[j] = (slice_cell[j] - 1) * nodes + min((m1_cell[j] - 1) %/% slice_stride + 1, nodes - 1);
+  }
+  vector[samples] position = (m1_position - 1) / slice_stride + 1
+                             + nodes * (to_vector(slice_cell) - 1);
+  vector[samples] nearer = interpolate(totals, cell, position);
+  vector[samples] farther = interpolate(totals[nodes + 1:], cell, position);
+  return g[:samples]
+         ./ (abs(blend(nearer, farther, slice_position - to_vector(slice_cell))) + 1e-100);
+}

@@ -1,0 +1,5 @@
+// Sets log_likelihood from p_mass, p_spin and psi.
+{
+  #include pysiren/weights.stan
+  #include pysiren/target.stan
+}

@@ -1,0 +1,15 @@
+// ln L from the weights, with the guard, the prior on the rate and the bright sirens.
+vector[N] weight_squared = square(sample_weight);
+array[n_groups] real group_mean = group_sums(sample_weight, sum_factor, group_start);
+array[n_groups] real group_square = group_sums(weight_squared, square_factor, group_start);
+array[n_groups] real group_noise = zeros_array(n_groups);
+if (n_noisy) {
+  group_noise = group_sums(weight_squared, noise_factor, group_start);
+}
+log_likelihood
+    = log_sums(group_mean)
+      + log_guard(group_mean, group_square, group_noise, samples_drawn, guard_limits, guard_shape)
+      + log_uniform_rate_factor(observing_time * group_mean[E + 1], E, max_rate)
+      + siren_log_term(H0_sirens, table_log_z, distance_table, siren_z, siren_log_distance,
+                       siren_log_likelihood)
+      + rising(distance_table, softness);

@@ -1,0 +1,78 @@
+// spin-transition, with a Gaussian that can move: for --evolving-peak and --own-h0 peak
+functions {
+  #include pysiren/functions.stan
+}
+data {
+  #include pysiren/data.stan
+}
+transformed data {
+  #include pysiren/grids.stan
+  real w0 = -1, wa = 0, Xi0 = 1, n = 2;  // a cosmological constant, and general relativity
+  real Om = 0.3065;
+  real xi_z = 0;
+}
+parameters {
+  real<lower=10, upper=200> H0;
+  real<lower=-4, upper=12> beta;
+  real<lower=2, upper=10> m_min;
+  real<lower=0, upper=10> delta_m;
+  real<lower=1.5, upper=12> alpha;
+  real<lower=50, upper=200> m_max;
+  real<lower=0, upper=1> lambda_g;
+  real<lower=20, upper=50> mu_g;
+  real<lower=0.4, upper=10> sigma_g;
+  real<lower=20, upper=100> m_t;
+  real<lower=-1, upper=1> mu_chi;
+  real<lower=-2, upper=1> log10_sigma_chi;
+  real<lower=0, upper=1> zeta;
+  real<lower=0, upper=1> w;
+  real<lower=-1, upper=1> mu_u;
+  real<lower=-2, upper=1> log10_sigma_u;
+  real<lower=0, upper=12> gamma;
+  real<lower=0, upper=6> kappa;
+  real<lower=0, upper=4> z_p;
+}
+transformed parameters {
+  real log_likelihood;
+  {
+    #include pysiren/source_frame.stan
+
+    // Mass: a power law plus a Gaussian at mu_g (1 + xi_z z), normalised at every redshift.
+    // The Gaussian can follow a Hubble constant of its own, which stretches it against the edges.
+    #include pysiren/evolving.stan
+    real H0_edges = H0_mass;
+    real H0_peak = H0_mass;
+    vector[B] peak_z
+        = expm1(as_vector(log1p_redshift(node_log_distance, H0_peak, distance_table, table_log_z)));
+    vector[B] stretch = (1 + peak_z) ./ exp(as_vector(mass_frame));
+    vector[n_all] peak = varying_peak(
+        all_m1,
+        interpolate(mu_g * (1 + xi_z * peak_z) .* stretch, all_distance_cell, all_distance_position),
+        interpolate(sigma_g * stretch, all_distance_cell, all_distance_position),
+        rep_vector(m_min, n_all), softness);
+    vector[G] low_edge = taper(m, m_min, delta_m, softness);
+    vector[G] continuum = power_law(m, -alpha, m_min, m_max, softness);
+    vector[n_all] primary
+        = interpolate((1 - lambda_g) * continuum .* low_edge, all_m1_cell, all_m1_position)
+          + interpolate(lambda_g * low_edge, all_m1_cell, all_m1_position) .* peak;
+    vector[G] secondary = power(m, beta) .* low_edge;
+    vector[N] p_mass = normalised_by_z(primary, slice_dm, slice_cell, slice_position)
+                       .* given_primary(secondary, dm, m1_cell, m1_position, m2_cell, m2_position);
+
+    // Spin: chi_eff is narrow below m_t and broad above it (eq. 11).
+    #include pysiren/spin_frame.stan
+    vector[N] is_heavy = interpolate(above(m, m_t, softness), spin_m1_cell, spin_m1_position);
+    vector[N] light = truncated_normal(chi_eff, mu_chi, 10 ^ log10_sigma_chi, -1, 1);
+    real sigma_u = blurred(10 ^ log10_sigma_u, softness);
+    vector[N] heavy = blend(truncated_normal(chi_eff, mu_u, sigma_u, -1, 1),
+                            centred_uniform(chi_eff, w, softness), rep_vector(zeta, N));
+    vector[N] p_spin = blend(light, heavy, is_heavy) ./ isotropic_chi_eff;
+
+    // Redshift: the merger rate, with psi(0) = 1.
+    vector[B] psi = madau_dickinson(node_z, gamma, kappa, z_p);
+    #include pysiren/sums.stan
+  }
+}
+model {
+  target += log_likelihood;
+}
