@@ -165,6 +165,22 @@ def test_a_prior_on_a_transformed_parameter_is_not_replaced_in_part(edited):
         load_model(path, priors={"mu_g": "uniform(20, 40)"})
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "target += normal_lpdf(beta | 1, 2) - log(alpha);",
+        "3.4 ~ normal(alpha, 0.5);",
+        "if (beta > 0) gamma ~ normal(3, 1); else alpha ~ normal(3, 1);",
+        "target += at_most(beta, gamma, softness) - log(alpha);",
+    ],
+)
+def test_a_prior_that_hides_in_another_statement_is_not_taken_for_uniform(edited, statement):
+    model = load_model(edited(stating(statement)))
+    assert "uniform" not in str(model.parameters["alpha"])
+    with pytest.raises(PysirenError, match="cannot honour --prior alpha"):
+        load_model(model, priors={"alpha": "uniform(2, 5)"})
+
+
 def test_a_copy_takes_the_options_into_its_text(tmp_path):
     options = {"evolving_peak": True, "free": ["w0"], "fix": {"alpha": 3.4}, "own_h0": ["peak"]}
     options["priors"] = {"mu_g": "normal(34, 2)", "H0_peak": "log-uniform(20, 140)"}

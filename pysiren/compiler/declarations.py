@@ -6,6 +6,7 @@ import operator
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise, product
 
 from pysiren.compiler.source import Span
@@ -97,6 +98,12 @@ def arguments(text: str) -> list[str]:
     return [text[a + 1 : b].strip() for a, b in pairwise([-1, *commas, len(text)])]
 
 
+def enclosed(text: str) -> tuple[str, str]:
+    """What is in the brackets with which `text` starts, and what follows them."""
+    end = next(_outside_brackets(text), len(text))
+    return text[1:end], text[end + 1 :].strip()
+
+
 def _outside_brackets(text: str) -> Iterator[int]:
     """The positions after which no bracket is open. `<` is one only before a constraint."""
     waiting = []
@@ -114,12 +121,11 @@ def _read_type(text: str) -> tuple[Type, str]:
     rest = text
     array: tuple[str, ...] = ()
 
-    def enclosed(opening: str) -> tuple[str, ...]:
+    def listed(opening: str) -> tuple[str, ...]:
         nonlocal rest
         if not rest.startswith(opening):
             return ()
-        end = next(_outside_brackets(rest), len(rest))
-        inside, rest = rest[1:end], rest[end + 1 :].lstrip()
+        inside, rest = enclosed(rest)
         return tuple(arguments(inside))
 
     def word() -> str:
@@ -129,11 +135,11 @@ def _read_type(text: str) -> tuple[Type, str]:
         return found
 
     if (kind := word()) == "array":
-        array, kind = enclosed("["), word()
-    members = tuple(_read_type(each)[0] for each in enclosed("("))
-    pairs = (each.partition("=") for each in enclosed("<"))
+        array, kind = listed("["), word()
+    members = tuple(_read_type(each)[0] for each in listed("("))
+    pairs = (each.partition("=") for each in listed("<"))
     constraints = {key.strip(): value.strip() for key, _, value in pairs}
-    sizes = enclosed("[")
+    sizes = listed("[")
     sizes *= 2 if kind in _SQUARE and len(sizes) == 1 else 1
     return Type(
         text[: len(text) - len(rest)].strip(), kind, array, sizes, constraints, members
@@ -145,6 +151,7 @@ class Sizes:
 
     def __init__(self, constants: list[Declaration]) -> None:
         self._constants = {each.name: each for each in constants}
+        self._whole = cache(self._evaluated)
 
     def shape(self, kind: Type) -> tuple[int, ...]:
         return tuple(map(self._whole, (*kind.array, *kind.sizes)))
@@ -166,11 +173,14 @@ class Sizes:
             elif not kind.members:
                 yield Element(label, value)
 
-    def _whole(self, expression: str) -> int:
+    def _evaluated(self, expression: str) -> int:
         try:
-            return self._value(ast.parse(expression.replace("%/%", "//"), mode="eval").body)
+            value = self._value(ast.parse(expression.replace("%/%", "//"), mode="eval").body)
         except (SyntaxError, LookupError, ZeroDivisionError, RecursionError) as error:
             raise ValueError(expression) from error
+        if abs(value) >= 2**31:  # as for Stan's own integers
+            raise ValueError(expression)
+        return value
 
     def _value(self, node: ast.expr) -> int:
         match node:

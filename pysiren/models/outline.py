@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cached_property
 
 from pysiren.basics.errors import PysirenError
-from pysiren.compiler.declarations import Declaration, Sizes, declarations
+from pysiren.compiler.declarations import Declaration, Sizes, declarations, enclosed
 from pysiren.compiler.source import Source, Span, identifiers
 from pysiren.models.priors import Parameter
 from pysiren.models.variables import LIMITS, Sampling, Variable
@@ -77,9 +77,12 @@ class Outline:
         others = [each for each in self.source.statements(_TRANSFORMED) if each != self.densities]
         behind = {name for each in others for name in identifiers(each.code)}
         for statement in self.source.statements("model"):
-            if re.fullmatch(r"target ?\+= ?at_most ?\([^;|]*\) ?;", statement.code):
+            call = re.fullmatch(r"target ?\+= ?at_most ?(\(.*);", statement.code)
+            if call and not enclosed(call[1])[1]:  # a constraint applies to any prior
                 continue
             sampling = Sampling.read(statement)
+            if sampling and not {*names, *outputs} & set(identifiers(sampling.subject)):
+                sampling = None  # a measurement, which weighs its arguments
             about = set(identifiers(sampling.subject if sampling else statement.code))
             if sampling and len(about & names) == 1 and not about & outputs:
                 priors.setdefault((about & names).pop(), []).append(sampling)
@@ -138,9 +141,11 @@ class Outline:
 
     @property
     def reads_h0(self) -> bool:
-        """Whether the densities use H0 itself, and not only that of some feature."""
-        uses = identifiers(self._code(_TRANSFORMED)).count("H0")
-        return uses > sum(match[2] == "H0" for match in self.aliases.values())
+        """Whether the program uses H0 itself, and not only that of some feature."""
+        blocks = (span.code for name, span in self.source.blocks.items() if name != "functions")
+        aliases = sum(match[2] == "H0" for match in self.aliases.values())
+        uses = identifiers(" ".join(blocks)).count("H0") - 1  # one is its declaration
+        return uses > aliases + len(self.variables["H0"].priors)
 
     @cached_property
     def event_averages(self) -> dict[str, re.Match[str]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pysiren.compiler.declarations import BOUNDED, Declaration, Element, Type, arguments
+from pysiren.compiler.declarations import BOUNDED, Declaration, Element, Type, arguments, enclosed
 from pysiren.compiler.source import Span
 from pysiren.models.priors import UNBOUNDED, Parameter, Prior
 
@@ -32,12 +32,14 @@ class Sampling:
 
     @classmethod
     def read(cls, statement: Span) -> Sampling | None:
-        loops = r"(?:for ?\([^()]*\) ?)*"
-        if found := re.fullmatch(rf"{loops}([^;{{]*?) ?~ ?(\w+) ?\(([^;]*?)\)? ?;", statement.code):
-            return cls(found[1], found[2], found[3], statement)
-        pattern = rf"{loops}target ?\+= ?(\w+)_lu?pdf ?\(([^|;]*?) ?(?:\| ?([^|;]*))?\) ?;"
-        if found := re.fullmatch(pattern, statement.code):
-            return cls(found[2], found[1], found[3] or "", statement)
+        code = re.sub(r"^(for ?\([^()]*\) ?)*", "", statement.code)
+        if found := re.fullmatch(r"(?!(?:if|else|while|for)\b)([^;{]*?) ?~ ?(\w+) ?(\(.*);", code):
+            subject, family, (inside, rest) = found[1], found[2], enclosed(found[3])
+            return cls(subject, family, inside + rest, statement)  # which may be a truncation
+        if found := re.fullmatch(r"target ?\+= ?(\w+)_lu?pdf ?(\(.*);", code):
+            inside, rest = enclosed(found[2])
+            subject, _, given = inside.partition("|")
+            return None if rest else cls(subject.strip(), found[1], given, statement)
         return None
 
 
