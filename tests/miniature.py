@@ -3,6 +3,7 @@
 The fits do not converge. Downloads have tests of their own: here every data set is the same.
 """
 
+import atexit
 import json
 import shutil
 import tempfile
@@ -17,14 +18,14 @@ import pysiren
 from pysiren import bright_siren, compare, demo, fit, simulate, study
 from pysiren.catalogs.recipe_files import recipes
 
-SIMULATION = {"events": 4, "samples": 100, "injections": 3000}
+SIMULATION = {"events": 4, "samples": 50, "injections": 600}
 FIT = {"chains": 2, "max_draws": 20}
 _fits = {}
 
 
 @cache
 def catalog():
-    return simulate("demo", events=8, samples=200, injections=3000, seed=0)
+    return simulate("demo", seed=0, **SIMULATION)
 
 
 def hurried_fit(given, model, *, output=None, overwrite=False, **options):
@@ -43,6 +44,7 @@ def hurried_fit(given, model, *, output=None, overwrite=False, **options):
 def whole_demo():
     """Its folder, and its fit. It has no option to be smaller."""
     folder = Path(tempfile.mkdtemp(), "new folder")
+    atexit.register(shutil.rmtree, folder.parent)
     return folder, demo(folder)
 
 
@@ -54,7 +56,7 @@ def _demo(folder, **_):
 def _study(path, output=None, scheduler=None, **options):
     content = tomllib.loads(Path(path).read_text())
     content |= {"seeds": 1, "fit": content.get("fit", {}) | FIT}
-    content.get("fit").pop("min_ess", None)
+    content["fit"].pop("min_ess", None)
     for table in content["catalogs"].values():
         table |= {} if "file" in table else SIMULATION
     small = Path(path).with_stem("small")
@@ -78,5 +80,7 @@ def shrink(patch):
     smaller = {"fit": hurried_fit, "demo": _demo, "study": _study, "data": _data}
     smaller |= {"bright_siren": _bright_siren, "compare": partial(compare, points=100)}
     smaller["simulate"] = lambda *given, **settings: simulate(*given, **settings | SIMULATION)
+    for name in ("simulate_injections", "with_simulated_injections"):
+        smaller[name] = partial(getattr(pysiren, name), injections=3000)
     for name, function in smaller.items():
         patch(pysiren, name, function)
