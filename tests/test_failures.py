@@ -27,15 +27,18 @@ from pysiren.inference import checkpoints
 class Impatient(io.StringIO):
     """A terminal whose user presses Ctrl-C as soon as a second stage appears."""
 
+    ended = False
+
     def write(self, text):
-        if "\n" in self.getvalue() and "%|" in text:
+        if self.ended and "%|" in text:
             raise KeyboardInterrupt
+        self.ended |= text == "\n"  # which closes a bar
         return super().write(text)
 
 
 def test_a_fit_stopped_after_every_stage_is_the_same_fit(small, small_fit, unfinished):
     result, stops = None, -1
-    while result is None:
+    while result is None and stops < 30:
         stops += 1
         with suppress(KeyboardInterrupt), redirect_stderr(Impatient()):
             result = pysiren.fit(small, small_fit.model, seed=1)

@@ -43,8 +43,12 @@ def test_every_model_integrates_to_one(name):
         ("peak", [], {"xi_z": -0.8, "lambda_g": 0.6, "sigma_g": 8}),
         ("peak", ["peak"], {"H0_peak": 10, "lambda_g": 0.6}),
         ("peak", ["peak"], {"H0_peak": 200, "lambda_g": 0.6, "xi_z": 0.3}),
-        ("no-spin", ["2"], {"H0_2": 10, "r_2": 0.4, "beta": 3}),
-        ("no-spin", ["2"], {"H0_2": 200, "r_2": 0.4, "beta": -2}),
+        pytest.param(
+            "no-spin", ["2"], {"H0_2": 10, "r_2": 0.4, "beta": 3}, marks=pytest.mark.study
+        ),
+        pytest.param(
+            "no-spin", ["2"], {"H0_2": 200, "r_2": 0.4, "beta": -2}, marks=pytest.mark.study
+        ),
     ],
 )
 def test_mass_density_integrates_to_one_at_each_distance(name, own_h0, values):

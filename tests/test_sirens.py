@@ -32,7 +32,7 @@ def gw170817(shared):
 
 def test_gw170817_alone_is_close_to_the_published_value(gw170817):
     h0 = pysiren.load_model("peak", priors={"H0": "log-uniform(10, 200)"}).parameters["H0"]
-    found = interval(pysiren.bright_siren(gw170817).posterior(h0), 0.683, hdi=True)
+    found = interval(pysiren.bright_siren(gw170817).posterior(h0.distribution), 0.683, hdi=True)
     # 70 +12 −8 came from earlier samples, so allow a third of its width on either side.
     assert found == pytest.approx({"mode": 70, "low": 62, "high": 82}, abs=3)
 

@@ -25,7 +25,9 @@ class Proposal:
         self._x = np.vstack([knots[0] - 100 * slope[0], knots, knots[-1] + 100 * slope[1]]).T
         self._score = np.concatenate([[-102.2], ndtri(_KNOTS), [102.2]])
         scores, _ = self._scores(draws)
-        self._normal = stats.multivariate_normal(scores.mean(axis=0), np.cov(scores.T))
+        count, dimensions = scores.shape
+        ridge = (dimensions / count) ** 2 * np.eye(dimensions)  # few draws do not span the space
+        self._normal = stats.multivariate_normal(scores.mean(axis=0), np.cov(scores.T) + ridge)
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         scores = self._normal.rvs(count, random_state=rng).reshape(count, -1).T

@@ -18,6 +18,7 @@ from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
 from pysiren.models.options import paired_values
 from pysiren.models.priors import finite_number
+from pysiren.models.variables import LIMITS
 from pysiren.simulation.injections import Survey
 from pysiren.simulation.measurement import Measurement, exact_sample, quick_samples
 from pysiren.simulation.plans import MAX_ROWS, MAX_SAMPLES, Plan, make_plan
@@ -96,6 +97,9 @@ def pinned_model(plan: Plan) -> tuple[Model, dict[str, float], float]:
     rate = finite_number("R0", given.pop("R0", DEFAULT_RATE))
     if rate <= 0:
         raise PysirenError(f"R0 must be positive, not {rate:g}.")
+    # A copy of a model lacks the parts that it left at zero, such as xi_z, but takes its truths.
+    absent = LIMITS.keys() - {name.split("[")[0] for name in model.parameters}
+    given = {name: x for name, x in given.items() if name not in absent or np.any(x)}
     pairs = [pair for name, value in given.items() for pair in paired_values(model, name, value)]
     held = {p.name: value for p, value in pairs if not p.adjustable and p.fixed is None}
     model = load_model(model, fix={p.name: value for p, value in pairs if p.name not in held})
