@@ -1,6 +1,6 @@
 """A fit that is stopped, or whose machine lets it down, says why and loses nothing."""
 
-import io
+import logging
 import os
 import resource
 import signal
@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, redirect_stderr, suppress
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
 import psutil
@@ -24,24 +24,21 @@ from pysiren.engine import processes
 from pysiren.inference import checkpoints
 
 
-class Impatient(io.StringIO):
-    """A terminal whose user presses Ctrl-C as soon as a second stage appears."""
+def test_a_fit_stopped_after_every_stage_is_the_same_fit(small, small_fit, unfinished, caplog):
+    def saved():
+        return [path.read_bytes() for path in unfinished.glob("*.pickle")]
 
-    ended = False
-
-    def write(self, text):
-        if self.ended and "%|" in text:
+    def ctrl_c_once_more_is_saved(record):
+        if record.levelno == logging.DEBUG and saved() != before:
             raise KeyboardInterrupt
-        self.ended |= text == "\n"  # which closes a bar
-        return super().write(text)
 
-
-def test_a_fit_stopped_after_every_stage_is_the_same_fit(small, small_fit, unfinished):
+    caplog.set_level(logging.DEBUG, "pysiren")
     result, stops = None, -1
-    while result is None and stops < 30:
-        stops += 1
-        with suppress(KeyboardInterrupt), redirect_stderr(Impatient()):
-            result = pysiren.fit(small, small_fit.model, seed=1)
+    with caplog.filtering(SimpleNamespace(filter=ctrl_c_once_more_is_saved)):
+        while result is None and stops < 30:
+            before, stops = saved(), stops + 1
+            with suppress(KeyboardInterrupt):
+                result = fit(small, small_fit.model)
     assert stops >= 2  # at least two pilots and a block
     xr.testing.assert_equal(result.tree["posterior"], small_fit.tree["posterior"])
     assert not list(unfinished.iterdir())
