@@ -51,7 +51,10 @@ def volume_time(z: Numbers, H0: float, point: Mapping[str, float]) -> np.ndarray
 
 def expansion_rate(z: Numbers, Om: Numbers, w0: Numbers, wa: Numbers) -> np.ndarray:
     """E(z) = H(z)/H0, with the axes of `z` after those of the cosmologies."""
-    shapes = np.stack(np.broadcast_arrays(Om, w0, wa), axis=-1)
-    distinct, which = np.unique(shapes.reshape(-1, 3), axis=0, return_inverse=True)
-    rates = np.array([universe(100, *each).efunc(z) for each in distinct])
-    return rates[which.reshape(shapes.shape[:-1])]
+    matter, *laws = np.broadcast_arrays(Om, w0, wa)
+    distinct, which = np.unique(np.reshape(laws, (2, -1)).T, axis=0, return_inverse=True)
+    # astropy makes one cosmology at a time, slowly. E² is linear in Om, so its two ends will do.
+    empty = np.array([universe(100, 0, *each).efunc(z) ** 2 for each in distinct])
+    empty, full = empty[which.reshape(matter.shape)], universe(100, 1).efunc(z) ** 2
+    matter = matter.reshape(matter.shape + (1,) * np.ndim(z))
+    return np.sqrt(matter * full + (1 - matter) * empty)
