@@ -203,7 +203,7 @@ VALUES = {
 )
 def test_an_example_is_fast_and_holds_the_model_that_it_came_from(name, small):
     model, (same, other) = pysiren.load_model(Path(ROOT, "examples", f"{name}.stan")), VALUES[name]
-    assert not slow_lines(model, compile_model(model).layout_report)
+    assert not slow_lines(compile_model(model), model.program.main)
     point = POINTS[EXAMPLES[name]] | {"m_min": 3, "lambda_g": 0.04, "mu_g": 34, "sigma_g": 3.6}
     point |= {f"f[{i}]": 0.1 * i for i in range(1, 14)}
     plain, alike, unlike = (

@@ -57,12 +57,14 @@ def build(text: str, label: str) -> Executable:
 
 def check_syntax(files: Mapping[str, str]) -> None:
     """Raise Stan's complaint about the first of `files`, which includes the others by name."""
-    _stanc_alone(files, "--info")
 
+    def run(toolchain: Toolchain) -> None:
+        if not toolchain.installed:
+            _prepare(toolchain)
+        with scratch_folder() as folder:
+            _stanc(files, toolchain, folder, "--info")
 
-def layout_report(text: str) -> str:
-    """That of `build`, in a few seconds."""
-    return _stanc_alone({MAIN: text}, *_TRANSLATION, "--o=model.hpp")
+    _with_one_that_works(run)
 
 
 def _with_one_that_works[T](task: Callable[[Toolchain], T]) -> T:
@@ -112,16 +114,6 @@ def _compile(text: str, label: str, toolchain: Toolchain, target: Path) -> Toolc
         with atomic_output(target) as staged:
             shutil.copy(folder / "model", staged)
     return toolchain
-
-
-def _stanc_alone(files: Mapping[str, str], *options: str) -> str:
-    def run(toolchain: Toolchain) -> str:
-        if not toolchain.installed:
-            _prepare(toolchain)
-        with scratch_folder() as folder:
-            return _stanc(files, toolchain, folder, *options)
-
-    return _with_one_that_works(run)
 
 
 def _stanc(files: Mapping[str, str], toolchain: Toolchain, folder: Path, *options: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from signal import SIGABRT, SIGFPE, SIGILL, SIGSEGV, strsignal
 
 from pysiren.basics.errors import MachineError, PysirenError
-from pysiren.compiler.build import MAIN, StanError, build, check_syntax, layout_report
+from pysiren.compiler.build import MAIN, StanError, build, check_syntax
 from pysiren.compiler.source import Source
 from pysiren.engine.derive import derive
 from pysiren.models.model import Model
@@ -56,14 +56,9 @@ def compile_model(model: Model) -> Compiled:
     return Compiled(made.path, made.cmdstan_version, made.layout_report, source)
 
 
-def slow_lines(model: Model, report: str | None = None) -> list[str]:
-    """The lines of the model's own files that lose the struct-of-arrays layout, each with why.
-    Without the compiler's `report`, this takes a few seconds."""
-    source = model.program.remembered(derive)
-    try:
-        report = report or layout_report(source.text)
-    except StanError as error:
-        raise _underivable(error, source) from None
+def slow_lines(stan: Compiled, main: str) -> list[str]:
+    """The lines of the model's own files that lose the struct-of-arrays layout, each with why."""
+    source, report = stan.source, stan.layout_report
     if not re.search(r"^vector\[(N|G|n_all|inline_\w+|rows\(.*)\] \w+: AoS", report, re.MULTILINE):
         return []
     found: dict[str, str] = {}
@@ -75,7 +70,7 @@ def slow_lines(model: Model, report: str | None = None) -> list[str]:
     unplaced = "a vector that a library function is given is data, or is built element by element"
     return [
         f"{place} loses Stan's fast memory layout: {advice}"
-        for place, advice in (found or {model.program.main: unplaced}).items()
+        for place, advice in (found or {main: unplaced}).items()
     ]
 
 

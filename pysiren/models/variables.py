@@ -3,7 +3,6 @@
 import math
 import re
 import tomllib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -133,6 +132,5 @@ def number(text: str) -> float | None:
 
 def _flat(kind: Type) -> bool:
     """Whether a flat prior on this type is proper."""
-    members: Iterable[Type] = kind.members
     bounded = kind.kind in BOUNDED or kind.constraints.keys() == {"lower", "upper"}
-    return all(map(_flat, members)) if kind.members else bounded
+    return all(map(_flat, kind.members)) if kind.members else bounded

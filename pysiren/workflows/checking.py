@@ -68,7 +68,7 @@ def check(
         from pysiren.figures import gallery, populations  # matplotlib is slow to import
 
         gallery.check_figure_file(plot, overwrite)
-    slow = slow_lines(model, compile_model(model).layout_report)
+    slow = slow_lines(compile_model(model), model.program.main)
     with workspace(cores) as space:
         values, nudged = _from_the_prior(JointPrior(space, model))
         points = pd.DataFrame(values, columns=list(model.parameters))

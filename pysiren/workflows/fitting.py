@@ -72,7 +72,7 @@ def fit(
     catalog = ready_to_fit(catalog, model, accept)
 
     executable = compile_model(model)
-    for line in slow_lines(model, executable.layout_report):
+    for line in slow_lines(executable, model.program.main):
         logger.warning("%s. The answer is the same, but the fit is slower.", line)
     settings = chains, max_draws, min_ess, compress
     request = catalog.fingerprint, model.to_json(), executable.path, seed, *settings
