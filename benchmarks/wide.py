@@ -3,11 +3,10 @@
 import argparse
 import tempfile
 import time
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
+from cases import uneven
 from timing import outcome, timed, timed_fit
 
 import pysiren
@@ -15,18 +14,6 @@ import pysiren
 simulate = partial(pysiren.simulate, "demo", seed=7)
 # It shares its program with two-spin, and can take hours.
 MODELS = [name for name in pysiren.list_models() if name != "two-spin-table1"]
-
-
-def uneven() -> pysiren.Catalog:
-    """30 events with 50 to 5,000 samples."""
-    catalog = simulate(events=30, samples=5000)
-    counts = np.geomspace(50, 5000, 30).astype(int)
-    rows = [start + np.arange(count) for start, count in zip(catalog.offsets, counts, strict=False)]
-    return replace(
-        catalog,
-        events=catalog.events.assign(n_samples=("event", counts)),
-        samples=catalog.samples.isel(sample=np.concatenate(rows)),
-    )
 
 
 CATALOGS = {

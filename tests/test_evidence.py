@@ -17,12 +17,23 @@ def test_the_evidence_and_its_change_with_the_guard_against_quadrature(small, re
         density = np.exp(values - values.max() + plain.log_guard(variances, max_variance))
         return values.max() + np.log(integrate.simpson(density, x=GRID) / 190)
 
-    found = pysiren.evidence(fit(small, reduced("peak", "H0", max_variance=threshold)))
-    assert found.error < 0.02
-    assert found.log_z == pytest.approx(log_z(threshold), abs=0.02)
+    result = fit(small, reduced("peak", "H0", max_variance=threshold))
+    own, bridged = pysiren.evidence(result), pysiren.evidence(result, points=4000)
     assert log_z(threshold / 2) < log_z(threshold) - 1
+    assert own.error < 0.04
+    assert own.log_z == pytest.approx(log_z(threshold), abs=4 * own.error)
+    assert np.isnan(own.by_threshold[2])  # the draws stop at the guard
+    assert bridged.error < 0.02
+    assert bridged.log_z == pytest.approx(log_z(threshold), abs=0.02)
     for factor in (0.5, 2):
-        assert found.by_threshold[factor] == pytest.approx(log_z(factor * threshold), abs=0.1)
+        assert bridged.by_threshold[factor] == pytest.approx(log_z(factor * threshold), abs=0.1)
+
+
+def test_a_fit_brings_its_evidence_so_that_compare_runs_no_program(small_fit, monkeypatch):
+    expected = pysiren.evidence(small_fit, points=2000)
+    monkeypatch.setattr("subprocess.Popen", None)
+    row = pysiren.compare([small_fit]).iloc[0]
+    assert row["ln Z"] == pytest.approx(expected.log_z, abs=4 * np.hypot(row["error"], expected.error))
 
 
 def test_the_prior_is_normalised_under_its_constraints(small):

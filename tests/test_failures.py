@@ -53,7 +53,7 @@ def test_a_killed_command_resumes_and_its_scratch_is_cleared(small, tmp_path, mo
     command = [sys.executable, *arguments.split()]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as first:
         seen = b""
-        while b"Pilot 2" not in seen:  # the seed is random, and only two pilots are certain
+        while b"Pilot 2" not in seen:
             assert first.poll() is None
             seen += first.stderr.read1()
         first.kill()

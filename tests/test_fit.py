@@ -12,7 +12,7 @@ from plain.blocks import taper as window
 from plain.points import POINTS
 from scipy import integrate, stats
 from scipy.interpolate import CubicSpline
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 import pysiren
 from pysiren import PysirenError
@@ -60,7 +60,6 @@ def test_other_priors_against_quadrature(small, reduced, along_h0, text, prior):
 
 
 def test_many_events_known_exactly_give_the_posterior_of_quadrature():
-    """Their subset is sparse and fitted to points beyond the posterior, and draws are thinned."""
     catalog = pysiren.simulate("demo", events=200, measurement="none", injections=60_000, seed=0)
     truths = {name: catalog.truths[name] for name in pysiren.load_model("peak").free}
     others = {name: value for name, value in truths.items() if name != "alpha"}
@@ -70,6 +69,33 @@ def test_many_events_known_exactly_give_the_posterior_of_quadrature():
     alpha = np.linspace(2, 5, 151)
     exact = pysiren.loglike(catalog, model, {"alpha": alpha})["log_likelihood"]
     assert_follows(result, "alpha", alpha, softmax(exact))
+
+
+def test_two_narrow_modes_get_the_weights_of_quadrature():
+    """The peak can sit on either of two clumps of masses, and nothing lies between."""
+    catalog = pysiren.simulate("demo", events=11, measurement="none", injections=20_000, seed=0)
+    masses = 1.25 * np.array([24, 24.1, 24.2, 23.9, 23.8, 24.3, 44, 44.1, 44.2, 43.9, 43.8])
+    distance = FlatLambdaCDM(67.7, 0.3065).luminosity_distance(0.25).value
+    values = {"m1_det": masses, "m2_det": 0.8 * masses, "distance": np.full(11, distance)}
+    catalog = replace(
+        catalog, samples=catalog.samples.assign({k: ("sample", v) for k, v in values.items()})
+    )
+    fixed = {name: catalog.truths[name] for name in pysiren.load_model("peak").free}
+    fixed |= {"sigma_g": 0.6, "lambda_g": 0.05, "alpha": 2.2}
+    del fixed["mu_g"]
+    model, grid = pysiren.load_model("peak", fix=fixed, max_variance=1000), np.linspace(20, 50, 1201)
+    log_likelihood = [plain.log_likelihood(catalog, "peak", fixed | {"mu_g": x})[0] for x in grid]
+    density = softmax(log_likelihood)
+    share = density[grid > 34].sum()
+    assert 0.03 < share < 0.97
+    assert density[(grid > 28) & (grid < 40)].sum() < 1e-3
+
+    result = fit(catalog, model)
+    assert_follows(result, "mu_g", grid, density)
+    upper = (result.draws("mu_g") > 34).astype(float)
+    assert upper.mean() == pytest.approx(share, abs=4 * np.sqrt(share * (1 - share) / 400))
+    found, expected = pysiren.evidence(result), logsumexp(log_likelihood) - np.log(len(grid))
+    assert found.log_z == pytest.approx(expected, abs=0.02 + 4 * found.error)
 
 
 def test_a_search_on_a_share_of_many_samples_ends_in_the_exact_posterior(reduced):

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from pysiren.engine.warp import Warp
+from pysiren.inference.bridge import bridge
 from pysiren.inference.compress import balance, rake, select
-from pysiren.inference.correct import correct
+from pysiren.inference.weights import chances, correct
 from pysiren.inference.diagnostics import diagnose
 from pysiren.inference.jackknife import PROBABILITIES, quantile_errors
-from pysiren.results.bridge import Proposal, bridge
+from pysiren.inference.mixture import Mixture
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -89,13 +89,29 @@ def test_raking_leaves_a_negligible_sample_alone():
 
 @settings(max_examples=20)
 @given(seeds, st.floats(1e-6, 1e6))
-def test_a_warp_makes_a_lopsided_margin_nearly_normal_and_can_be_undone(seed, scale):
-    x = scale * np.random.default_rng(seed).gamma(2, size=(2000, 2))
-    warp = Warp.identity(1).fitted(x)
-    positions = warp.positions(x)
-    assert abs(stats.skew(positions[:, 0])) < 0.6 * stats.skew(x[:, 0])
-    np.testing.assert_array_equal(positions[:, 1], x[:, 1])
-    np.testing.assert_allclose(warp.at(positions)[0], x)
+def test_a_mixture_draws_from_its_own_density_which_integrates_to_one(seed, scale):
+    rng = np.random.default_rng(seed)
+    x = rng.gamma(2, size=(1500, 2)) + 6 * (rng.random((1500, 1)) < 0.2)
+    mixture = Mixture.fitted(scale * x, rng.random(1500), rng, np.ones((1, 1500)))
+    axis = np.linspace(-6, 30, 721)
+    grid = np.stack(np.meshgrid(axis, axis, indexing="ij"), axis=-1).reshape(-1, 2)
+    mass = np.exp(mixture.log_density(scale * grid)) * (scale * 0.05) ** 2
+    assert mass.sum() == pytest.approx(1, abs=0.02)
+    drawn = mixture.draw(20_000, rng) / scale
+    for region in (lambda x: x.min(axis=1) > 6.025, lambda x: x[:, 0] > 2 * x[:, 1]):
+        assert region(drawn).mean() == pytest.approx(mass[region(grid)].sum(), abs=0.02)
+
+
+@settings(max_examples=50)
+@given(seeds, st.integers(1, 200), st.floats(0.5, 250))
+def test_chances_follow_the_weights_up_to_one_and_have_their_sum(seed, total, count):
+    rng = np.random.default_rng(seed)
+    weights = np.exp(rng.normal(0, 30, total)) * (rng.random(total) < 0.8)
+    chance = chances(weights, count)
+    assert chance.sum() == pytest.approx(min(count, np.count_nonzero(weights)))
+    ratios = (chance / (weights + 1e-300))[(chance > 0) & (chance < 1)]
+    assert np.all(chance <= 1)
+    assert ratios == pytest.approx(np.full(len(ratios), ratios.max(initial=0)), rel=1e-6)
 
 
 def test_weights_turn_one_normal_into_another():
@@ -193,7 +209,7 @@ def test_bridge_sampling_finds_a_known_integral_within_its_error():
     rng, pulls = np.random.default_rng(0), []
     for _ in range(30):
         fitted, draws = rng.gamma(4, size=(2, 1000, 6)) @ mixing.T
-        proposal = Proposal(fitted, rng)
+        proposal = Mixture.single(fitted)
         points = proposal.draw(1000, rng)
         at_draws = (
             each.reshape(4, -1) for each in (log_target(draws), proposal.log_density(draws))

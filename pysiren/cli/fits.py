@@ -43,7 +43,7 @@ def register(commands: Commands) -> None:
 
     parser = add_command(commands, "compare", _compare)
     parser.add_argument("fits", type=Path, nargs="+", metavar="fit")
-    parser.add_argument("--points", type=int, help="new evaluations for each fit (4,000)")
+    parser.add_argument("--points", type=int, help="estimate each evidence anew, from so many")
     add_cores(parser)
 
     parser = add_command(commands, "influence", _influence)

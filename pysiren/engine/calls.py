@@ -39,45 +39,61 @@ def write_points(
     columns, numbers = stan_columns(model, model.parameters), list(model.parameters)
     header = [f"{name}.{i + 1}" for name, each in given.items() for i in range(each.shape[1])]
     table = np.hstack([*given.values(), values[:, [numbers.index(name) for name in columns]]])
-    rows = to_json(table)[2:-2].replace(b"],[", b"\n")
-    path = space.new_path(".csv")
-    path.write_bytes(",".join([*header, *columns.values()]).encode() + b"\n" + rows + b"\n")
+    return write_table(space, [*header, *columns.values()], table)
+
+
+def write_table(space: Workspace, columns: list[str], table: np.ndarray) -> Path:
+    path, rows = space.new_path(".csv"), to_json(table)[2:-2].replace(b"],[", b"\n")
+    path.write_bytes(",".join(columns).encode() + b"\n" + rows + b"\n")
     return path
 
 
-def call(space: Workspace, stan: Compiled, data: Path, digits: int, *method: str) -> Output:
-    path = space.new_path(".csv")
+def read_table(path: Path) -> tuple[list[str], np.ndarray]:
+    """The columns and rows of a file that Stan wrote, which is then deleted."""
+    header, *lines = [x for x in path.read_text().splitlines() if not x.startswith("#")] or [""]
+    path.unlink()
+    columns = header.split(",")
+    rows = np.loadtxt(lines, delimiter=",", ndmin=2) if lines else np.empty((0, len(columns)))
+    return columns, rows
+
+
+def execute(stan: Compiled, *arguments: str) -> tuple[int, str]:
+    """The exit status, and all that was printed."""
     done = subprocess.run(
-        [
-            stan.path,
-            *method,
-            "data",
-            f"file={data}",
-            "output",
-            f"file={path}",
-            f"sig_figs={digits}",
-        ],
+        [stan.path, *arguments],
         env=_KEEP_MEMORY | os.environ,
         capture_output=True,
         errors="replace",
         check=False,
     )
-    log = done.stdout + done.stderr
-    if done.returncode < 0 or not path.exists():
-        raise stan.failure(log, -done.returncode)
-    header, *lines = [x for x in path.read_text().splitlines() if not x.startswith("#")] or [""]
-    path.unlink()
-    columns = header.split(",")
-    rows = np.loadtxt(lines, delimiter=",", ndmin=2) if lines else np.empty((0, len(columns)))
-    return Output(columns, rows, log, done.returncode)
+    return done.returncode, done.stdout + done.stderr
+
+
+def call(space: Workspace, stan: Compiled, data: Path, digits: int, *method: str) -> Output:
+    path = space.new_path(".csv")
+    files = "data", f"file={data}", "output", f"file={path}", f"sig_figs={digits}"
+    status, log = execute(stan, *method, *files)
+    if status < 0 or not path.exists():
+        raise stan.failure(log, -status)
+    return Output(*read_table(path), log, status)
+
+
+def generate_where_possible(
+    space: Workspace, stan: Compiled, data: Path, points: Path, digits: int, seed: int = 1
+) -> Output:
+    """The generated quantities at each of `points`: NaN at one that the program rejects."""
+    method = "generate_quantities", f"fitted_params={points}", "random", f"seed={seed}"
+    output = call(space, stan, data, digits, *method)
+    if output.status:
+        raise stan.failure(output.log)
+    return output
 
 
 def generate(
     space: Workspace, stan: Compiled, data: Path, points: Path, digits: int, seed: int = 1
 ) -> Output:
-    """The generated quantities at each of `points`."""
-    method = "generate_quantities", f"fitted_params={points}", "random", f"seed={seed}"
-    output = call(space, stan, data, digits, *method)
-    if output.status or "Exception" in output.log:
+    """The generated quantities at each of `points`, none of which may be rejected."""
+    output = generate_where_possible(space, stan, data, points, digits, seed)
+    if "Exception" in output.log:
         raise stan.failure(output.log)
     return output

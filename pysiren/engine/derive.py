@@ -17,8 +17,14 @@ from pysiren.models.variables import Variable
 _SWAPPED = {f"{LIBRARY}sums.stan": f"{LIBRARY}engine/sums.stan"}
 # `pysiren_slot`, for the `parameters` block, which comes before it.
 _EARLY_SLOTS = (
-    "slot_values(lower_upper_bound_constrain(looked_up(pysiren_position, pysiren_nodes, "
-    "pysiren_curves), pysiren_low, pysiren_high), pysiren_source, pysiren_fixed)"
+    "slot_values(lower_upper_bound_constrain(pysiren_position, pysiren_low, pysiren_high), "
+    "pysiren_source, pysiren_fixed)"
+)
+# What the sampler's target has beyond the prior, which has the condition on the distance already.
+_BEYOND_PRIOR = (
+    "array[pysiren_sampling * (1 - pysiren_generating)] real pysiren_beyond_prior; "
+    "if (size(pysiren_beyond_prior)) pysiren_beyond_prior[1] = "
+    "log_likelihood - rising_with(table_z, Om, w0, wa, Xi0, n, softness);"
 )
 _DENSITY = re.compile(r"_(lu?p[dm]f|lc?cdf)$")  # which `~` leaves out
 COPY = "pysiren_copy_"  # and its name: a transformed parameter among the generated quantities
@@ -159,6 +165,7 @@ def _values(outline: Outline) -> str:
 
 
 def _outputs(outline: Outline) -> Iterator[str]:
+    yield _BEYOND_PRIOR
     for name in outline.event_averages:
         yield f"array[pysiren_summing * n_groups] real pysiren_sums_{name};"
         sums = f"group_sums(pysiren_weight .* pysiren_average_{name}, sum_factor, group_start)"

@@ -18,7 +18,7 @@ from pysiren.models.model import Model
 
 # Enough rows to outweigh the tables, which are made again for each chunk, and few enough for the
 # processor's cache. It does not depend on the cores, so neither does the rounding of the sums.
-CHUNK_ROWS = 80_000
+CHUNK_ROWS = 200_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,7 +51,7 @@ class Target:
 
     samples_drawn: np.ndarray
     observing_time: float
-    guard_load: float | None = None  # for the sampler's walls; None for the guard itself
+    lenient: bool = False  # the guard itself is then left to the weights
 
 
 _NO_TARGET = Target(np.ones(1), 0)
@@ -72,7 +72,7 @@ def program_data(
     slice_nodes = _slice_nodes(distances, resolution.slices) if evolving else []
     noise = samples.noise_factor if samples.noise_factor.any() else np.empty(0)
     events = len(target.samples_drawn) - 1
-    limits, wall = model.guard.walls(events, target.guard_load)
+    limits, wall = model.guard.walls(events, target.lenient)
     return {
         "N": len(samples),
         "E": events,
@@ -184,8 +184,7 @@ def _options(
         "pysiren_mean": [each.a if each.family == "normal" else 0 for each in priors],
         "pysiren_precision": [1 / each.b if each.family == "normal" else 0 for each in priors],
         "pysiren_as_written": [int(p.name.split("[")[0] in written) for p in filled],
-        "pysiren_n_nodes": 0,
-        **{f"pysiren_{name}": [] for name in ("nodes", "curves", "log_slopes")},
+        "pysiren_n_nodes": 0,  # the engine that some stored fits hold declares tables of this size
         **{f"pysiren_{task}": int(task in tasks) for task in _TASKS},
         "pysiren_n_probes": probes,
     }

@@ -1,39 +1,31 @@
-"""Running Stan's No-U-Turn sampler through cmdstanpy."""
+"""Running Stan's No-U-Turn sampler."""
 
 import re
-from collections.abc import Callable, Mapping
+import shutil
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cmdstanpy
 import numpy as np
-import pandas as pd
 import stanio
 
-from pysiren.basics.errors import PysirenError
 from pysiren.basics.scratch import claimed
+from pysiren.engine.calls import execute, read_table
 from pysiren.engine.compiled import Compiled
-from pysiren.engine.inputs import as_declared
+from pysiren.engine.inputs import write_data
 from pysiren.engine.processes import Workspace
-from pysiren.engine.warp import Warp
-from pysiren.models.model import Model
 
 # cmdstanpy makes a folder as it is imported, which it deletes only at an orderly exit.
 _until_exit = ExitStack()
 _until_exit.enter_context(claimed(Path(cmdstanpy._TMPDIR)))
 
-# Stan's names for the sampler's statistics, and ArviZ's.
-_STATISTICS = {
-    "lp__": "lp",
-    "accept_stat__": "acceptance_rate",
-    "stepsize__": "step_size",
-    "treedepth__": "tree_depth",
-    "n_leapfrog__": "n_steps",
-    "divergent__": "diverging",
-    "energy__": "energy",
-}
+# ArviZ's names for the columns that Stan's tables begin with.
+STATISTICS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
+_STARTS_PER_PROCESS = 64  # each holds two files open
 _WARMUP = 200
 # A prior such as `uniform(5, 80)` on an ordered vector is zero wherever Stan first looks.
 _START_RADII = (2, 8, 32, 128)
@@ -41,59 +33,52 @@ _START_RADII = (2, 8, 32, 128)
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
-    """Where each chain starts, and how it moves."""
+    """How NUTS moves."""
 
-    starts: np.ndarray  # (chain, coordinate)
-    warp: Warp
-    covariance: np.ndarray  # of the positions
-    step_size: float = 0.2
-    acceptance: float = 0.8
-    max_depth: int = 8
-
-    def after(self, draws: Draws) -> Tuning:
-        """To go on from where `draws` ended."""
-        return replace(self, starts=draws.coordinates[:, -1], step_size=draws.step_size)
+    covariance: np.ndarray
+    step_size: float
+    max_depth: int
+    jitter: float = 0  # each transition changes the step size by up to this share
+    adapting: bool = False  # whether each chain goes on to find its own step size
 
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """What the chains drew. The first two axes are chain and draw."""
+    """Rows of Stan's diagnostic tables: the statistics, the position, the momentum and the slope of
+    the potential. The axes before the last are chain and draw, or draw alone."""
 
-    coordinates: np.ndarray
-    scores: np.ndarray  # the gradient of the log posterior in those coordinates
-    statistics: dict[str, np.ndarray]
-    gradients: int  # warm-up included
+    table: np.ndarray
+
+    def __getitem__(self, index: Any) -> Draws:
+        return Draws(self.table[index])
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def statistics(self) -> dict[str, np.ndarray]:
+        return dict(zip(STATISTICS, np.moveaxis(self.table, -1, 0), strict=False))
 
     @property
     def log_density(self) -> np.ndarray:
-        """Of the sampler's stand-in for the posterior."""
         return self.statistics["lp"]
 
     @property
-    def step_size(self) -> float:
-        return float(np.median(self.statistics["step_size"][:, -1]))
+    def coordinates(self) -> np.ndarray:
+        return np.split(self.table[..., len(STATISTICS) :], 3, axis=-1)[0]
 
     @property
-    def divergent(self) -> float:
-        return float(self.statistics["diverging"].mean())
+    def scores(self) -> np.ndarray:
+        """The gradient of the log density."""
+        return -np.split(self.table[..., len(STATISTICS) :], 3, axis=-1)[2]
 
-    def thinned(self, stride: int) -> Draws:
-        """Every `stride`-th draw, ending with the last."""
-        kept = np.s_[:, (self.coordinates.shape[1] - 1) % stride :: stride]
-        return Draws(
-            self.coordinates[kept],
-            self.scores[kept],
-            {key: values[kept] for key, values in self.statistics.items()},
-            self.gradients,
-        )
+    @property
+    def flat(self) -> Draws:
+        """Chain after chain."""
+        return Draws(self.table.reshape(-1, self.table.shape[-1]))
 
     def followed_by(self, later: Draws) -> Draws:
-        return Draws(
-            np.hstack([self.coordinates, later.coordinates]),
-            np.hstack([self.scores, later.scores]),
-            {key: np.hstack([old, later.statistics[key]]) for key, old in self.statistics.items()},
-            self.gradients + later.gradients,
-        )
+        return Draws(np.concatenate([self.table, later.table], axis=-2))
 
 
 def inits(columns: Mapping[str, str], values: Mapping[str, float]) -> dict[str, Any]:
@@ -103,54 +88,50 @@ def inits(columns: Mapping[str, str], values: Mapping[str, float]) -> dict[str, 
     return {name: each.extract_reshape(row)[0] for name, each in variables.items()}
 
 
-def starting_values(model: Model, tuning: Tuning, values: np.ndarray) -> list[dict[str, Any]]:
-    """For `run_nuts`. `values` has every parameter at each of the tuning's starts."""
-    columns, positions = as_declared(model), tuning.warp.positions(tuning.starts)
-    return [
-        (inits(columns, dict(zip(model.parameters, row, strict=True))) if columns else {})
-        | {"pysiren_position": position[: len(tuning.warp.table)]}
-        for row, position in zip(values, positions, strict=True)
-    ]
-
-
-def run_nuts(
+def transitions(
     space: Workspace,
     stan: Compiled,
     data: Path,
-    starts: list[dict[str, Any]],
+    starts: Sequence[Mapping[str, Any]],
     tuning: Tuning,
-    warmup: int,
-    draws: int,
+    count: int,
     seed: int,
-    advance_to: Callable[[float], object],
 ) -> Draws:
-    """Adapt the step size for `warmup` iterations, with the metric held, and then sample."""
-    adaptation = {
-        "adapt_delta": tuning.acceptance,
-        "adapt_init_phase": 0,
-        "adapt_metric_window": 0,
-        "adapt_step_size": warmup,
-        "save_warmup": True,  # for the progress bar, which counts lines
-    }
-    tables = _sample(
-        space,
-        stan,
-        lambda rows: advance_to(min(rows / (len(starts) * (warmup + draws)), 1)),
-        data=data,
-        chains=len(starts),
-        seed=seed,
-        inits=starts,
-        metric="dense_e",
-        inv_metric=(tuning.covariance + tuning.covariance.T) / 2,
-        step_size=tuning.step_size,
-        max_treedepth=tuning.max_depth,
-        iter_warmup=warmup,
-        iter_sampling=draws,
-        adapt_engaged=warmup > 0,
-        **(adaptation if warmup else {}),
-    )
-    gradients = int(tables[..., list(_STATISTICS).index("n_leapfrog__")].sum())
-    return _draws(tables[:, -draws:], tuning.warp, gradients)
+    """`count` transitions from each start. One process takes many starts, which cmdstanpy allows
+    only with threads; each has random numbers of its own, however they are shared out."""
+    (folder := space.new_path()).mkdir()
+    symmetric = (tuning.covariance + tuning.covariance.T) / 2
+    metric = write_data(folder / "metric.json", {"inv_metric": symmetric})
+    plan = f"num_samples={count} num_warmup=0 adapt engaged=0".split()
+    if tuning.adapting:
+        plan = f"num_samples=0 num_warmup={count} save_warmup=1 adapt delta=0.6".split()
+        plan += f"init_buffer=0 window=0 term_buffer={count}".split()
+
+    def run(numbers: np.ndarray) -> list[np.ndarray]:
+        def files(kind: str) -> str:
+            return ",".join(str(folder / f"{number}-{kind}") for number in numbers)
+
+        for number in numbers:
+            write_data(folder / f"{number}-start.json", starts[number])
+        status, log = execute(
+            stan,
+            *("sample", f"num_chains={len(numbers)}", *plan, "algorithm=hmc", "engine=nuts"),
+            *(f"max_depth={tuning.max_depth}", "metric=dense_e", f"metric_file={metric}"),
+            *(f"stepsize={tuning.step_size:.17g}", f"stepsize_jitter={tuning.jitter}"),
+            f"id={numbers[0] + 1}",
+            *("data", f"file={data}", f"init={files('start.json')}", "random", f"seed={seed}"),
+            *("output", f"file={files('out.csv')}", f"diagnostic_file={files('steps.csv')}"),
+            *("refresh=0", "sig_figs=17"),
+        )
+        if status:
+            raise stan.failure(log, -status)
+        return [read_table(folder / f"{number}-steps.csv")[1] for number in numbers]
+
+    ways = space.cores * -(-len(starts) // (space.cores * _STARTS_PER_PROCESS))
+    batches = np.array_split(np.arange(len(starts)), min(ways, len(starts)))
+    tables = space.run([partial(run, numbers) for numbers in batches])
+    shutil.rmtree(folder)
+    return Draws(np.array([table for batch in tables for table in batch]))
 
 
 def run_unaided(
@@ -161,66 +142,31 @@ def run_unaided(
     draws: int,
     thinning: int,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Coordinates and their log density, with Stan's own start and warm-up. For a cheap target."""
-    settings = {"data": data, "chains": chains, "seed": int(rng.integers(2**31)), "thin": thinning}
-    settings |= {"iter_warmup": _WARMUP * thinning, "iter_sampling": draws * thinning}
-    settings |= {"adapt_delta": 1 - 0.2 / thinning**0.5}
+) -> Draws:
+    """With Stan's own start and warm-up. For a cheap target."""
+    sample = partial(
+        cmdstanpy.CmdStanModel(exe_file=stan.path).sample,
+        data=data,
+        chains=chains,
+        parallel_chains=min(chains, space.cores),
+        seed=int(rng.integers(2**31)),
+        thin=thinning,
+        iter_warmup=_WARMUP * thinning,
+        iter_sampling=draws * thinning,
+        adapt_delta=1 - 0.2 / thinning**0.5,
+        save_diagnostics=True,
+        sig_figs=12,
+        show_progress=False,
+    )
     for radius in _START_RADII:
+        folder = space.new_path()
         try:
-            tables = _sample(space, stan, lambda rows: None, inits=radius, **settings)
+            with cmdstanpy.disable_logging():
+                (fit,) = space.run([partial(sample, inits=radius, output_dir=folder)])
             break
-        except _NoStartError:
-            if radius == _START_RADII[-1]:
-                raise
-    found = _draws(tables, Warp.identity(0), 0)
-    return found.coordinates, found.log_density
-
-
-class _NoStartError(PysirenError):
-    pass
-
-
-def _sample(
-    space: Workspace, stan: Compiled, on_rows: Callable[[int], object], **settings: Any
-) -> np.ndarray:
-    """By chain and iteration: the statistics, then the position, momentum and potential's slope."""
-    folder = space.new_path()
-
-    def sample() -> cmdstanpy.CmdStanMCMC:
-        try:
-            return cmdstanpy.CmdStanModel(exe_file=stan.path).sample(
-                parallel_chains=min(settings["chains"], space.cores),
-                output_dir=folder,
-                save_diagnostics=True,
-                sig_figs=12,
-                refresh=10,
-                show_progress=False,
-                **settings,
-            )
         except RuntimeError as error:
             logs = "\n".join(path.read_text() for path in sorted(folder.glob("*.txt")))
             killed = re.search(r"retcodes=\[[^]]*?-(\d+)", str(error))
-            failure = stan.failure(logs or str(error), int(killed[1]) if killed else 0)
-            no_start = "Initialization failed" in logs and not killed
-            raise (_NoStartError(failure) if no_start else failure) from error
-
-    def tick() -> None:
-        on_rows(sum(_count_rows(path) for path in folder.glob("*diagnostic*.csv")))
-
-    with cmdstanpy.disable_logging():
-        (fit,) = space.run([sample], tick)
-    return np.array([pd.read_csv(path, comment="#") for path in fit.diagnostic_files or []], float)
-
-
-def _draws(tables: np.ndarray, warp: Warp, gradients: int) -> Draws:
-    statistics = dict(zip(_STATISTICS.values(), np.moveaxis(tables, -1, 0), strict=False))
-    positions, _, slopes_of_potential = np.split(tables[..., len(_STATISTICS) :], 3, axis=-1)
-    coordinates, slopes, bends = warp.at(positions)
-    statistics["lp"] = statistics["lp"] - np.log(slopes).sum(axis=-1)
-    return Draws(coordinates, -(slopes_of_potential + bends) / slopes, statistics, gradients)
-
-
-def _count_rows(path: Path) -> int:
-    text = path.read_bytes()
-    return text.count(b"\n") - text.count(b"\n#")
+            if killed or "Initialization failed" not in logs or radius == _START_RADII[-1]:
+                raise stan.failure(logs or str(error), int(killed[1]) if killed else 0) from error
+    return Draws(np.array([read_table(Path(path))[1] for path in fit.diagnostic_files or []]))

@@ -3,6 +3,9 @@
 Coordinates are Stan's unconstrained ones. Only Stan maps them to values, so any type will do.
 """
 
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 
 from pysiren.basics.errors import PysirenError
@@ -24,6 +27,7 @@ from pysiren.engine.samples import one_sample
 from pysiren.models.model import Model
 
 CHAINS = 4
+_LEAST_BATCH = 200  # points, which take about as long as starting a process
 
 
 class JointPrior:
@@ -43,23 +47,34 @@ class JointPrior:
         options = posterior_options(model, probes=len(names))
         data = write_data(space.new_path(".json"), self._data | options)
         points = np.pad(coordinates, ((0, 0), (len(names), 0)))
-        found = np.full((len(points), 1 + len(names)), -np.inf)
+        batches = np.array_split(points, min(space.cores, -(-len(points) // _LEAST_BATCH)))
+        tables, logs = zip(
+            *space.run([partial(self._probed, data, each, len(names)) for each in batches]),
+            strict=True,
+        )
+        found = np.concatenate(tables)
+        if not (valid := np.isfinite(found[:, 1:]).all(axis=1)).any():
+            raise self._stan.failure("".join(logs))
+        found[~valid] = -np.inf, *found[np.argmax(valid), 1:]
+        columns = dict(zip(names, found[:, 1:].T, strict=True))
+        values = [columns.get(k, np.full(len(found), p.fixed)) for k, p in model.parameters.items()]
+        return np.transpose(values), np.nan_to_num(found[:, 0], nan=-np.inf, neginf=-np.inf)
+
+    def _probed(self, data: Path, points: np.ndarray, probes: int) -> tuple[np.ndarray, str]:
+        """The log density and the gradient along the probes, by point; and Stan's complaints."""
+        space, found = self.space, np.full((len(points), 1 + probes), -np.inf)
         done, count, log = 0, len(points), ""
         while done < len(points):  # Stan stops at a row that it rejects
             batch = write_data(space.new_path(".json"), {"params_r": points[done : done + count]})
             method = "log_prob", f"unconstrained_params={batch}"
             output = call(space, self._stan, data, ALL_DIGITS, *method)
+            batch.unlink()
             if output.status and "Exception" not in output.log:
                 raise self._stan.failure(output.log)
             found[done : done + len(output.rows)] = output.rows[:, : found.shape[1]]
-            done, log = done + len(output.rows) + bool(output.status), log + output.log
+            done, log = done + len(output.rows) + bool(output.status), output.log or log
             count = 2 * len(output.rows) + 16
-        if not (valid := np.isfinite(found[:, 1:]).all(axis=1)).any():
-            raise self._stan.failure(log)
-        found[~valid] = -np.inf, *found[np.argmax(valid), 1:]
-        columns = dict(zip(names, found[:, 1:].T, strict=True))
-        values = [columns.get(k, np.full(len(found), p.fixed)) for k, p in model.parameters.items()]
-        return np.transpose(values), np.nan_to_num(found[:, 0], nan=-np.inf, neginf=-np.inf)
+        return found, log
 
     def allows(self, values: np.ndarray) -> bool:
         """Whether this value of every parameter meets the program's constraints."""
@@ -74,7 +89,8 @@ class JointPrior:
         """Coordinates by chain and draw: `count` for each chain, less those that overstep."""
         soft = program_data(self.model, one_sample(self.model), SOFT)
         data = write_data(self.space.new_path(".json"), soft | posterior_options(self.model))
-        x, log_soft = run_unaided(self.space, self._stan, data, CHAINS, count, thinning, rng)
+        draws = run_unaided(self.space, self._stan, data, CHAINS, count, thinning, rng)
+        x, log_soft = draws.coordinates, draws.log_density
         log_ratio = self.at(np.concatenate(x))[1].reshape(log_soft.shape) - log_soft
         kept = log_ratio > log_ratio.max() + np.log(rng.random(log_ratio.shape))
         if (least := kept.sum(axis=1).min()) < count / 20:

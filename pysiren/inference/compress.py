@@ -1,6 +1,6 @@
 """Choosing a small weighted subset of the samples that reproduces their sums near the posterior."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import pairwise, starmap
 
@@ -8,50 +8,26 @@ import numpy as np
 
 from pysiren.engine.evaluate import Evaluator
 from pysiren.engine.samples import Samples, even_rows
+from pysiren.inference import settings
 from pysiren.inference.likelihood import Exact, Likelihood
+from pysiren.inference.settings import Recipe
+from pysiren.inference.weights import chances
 
-COMPONENTS = 6
-# The sampler may always go where compression adds no more than this to the variance of ln L.
-MIN_ALLOWANCE = 2.0
-# With few events, a subset is chosen among at most this many rows, since weighing each of millions
-# would cost more than the fit. Its sums are still matched to those of all rows.
-CANDIDATES_PER_EVENT = 1500
-CANDIDATE_INJECTIONS = 150_000
-# Beyond this many events the posterior narrows, and calibration does more with fewer samples.
-FEW_EVENTS = 70
-# Fewer rows, of events or of injections, would save little beside the cost of the model's tables.
-LEAST_ROWS = 1500
+_COMPONENTS = 6
 
 
 def sparseness(events: int) -> float:
     """The posterior's variance, roughly, over that with FEW_EVENTS; but at most 1."""
-    return min(FEW_EVENTS / events, 1)
+    return min(settings.FEW_EVENTS / events, 1)
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """How to make one subset."""
-
-    size: float  # 1 keeps 80 samples an event and 43 injections for each, up to FEW_EVENTS
-    guides: int  # every sample's weight is read at this many points, to decide which to keep
-    matched: int  # the subset's sums are made to match the full ones at this many points
-    allowance: float  # the sampler stops where the subset is this many times noisier than usual
-    worst_usual: float = np.inf  # "usual" is at most this many times an ideal subset's noise
-    ridge: float = 5e-4  # see rake(); larger while the matched points may be in the wrong place
-    spread: float = 0.1  # the share of the subset that is drawn evenly, ignoring the guides
-
-    def counts(self, events: int) -> list[int]:
-        """How many samples to keep for each event, and then how many injections."""
-        scale = self.size * sparseness(events) ** 0.5
-        each = max(80, LEAST_ROWS / events)
-        # A handful of events leave nearly the whole prior for the injections to cover.
-        injections = max(43 * events, LEAST_ROWS, 3 * LEAST_ROWS / events**0.5)
-        return [round(each * scale)] * events + [round(injections * scale)]
-
-    def ridges(self, events: int) -> list[float]:
-        """By group. The events' errors add in ln L, and the injections' counts once for each."""
-        share = sparseness(events)
-        return [self.ridge * share] * events + [self.ridge * share**3]
+def kept_counts(size: float, events: int) -> list[int]:
+    """How many samples to keep for each event, and then how many injections."""
+    scale, least = size * sparseness(events) ** 0.5, settings.LEAST_ROWS
+    each = max(80, least / events)
+    # A handful of events leave nearly the whole prior for the injections to cover.
+    injections = max(43 * events, least, 3 * least / events**0.5)
+    return [round(each * scale)] * events + [round(injections * scale)]
 
 
 def candidates(samples: Samples) -> tuple[Samples, np.ndarray]:
@@ -59,7 +35,8 @@ def candidates(samples: Samples) -> tuple[Samples, np.ndarray]:
     sizes = np.diff(samples.starts)
     events = len(sizes) - 1
     scale = sparseness(events) ** 0.5
-    limits = np.append(np.full(events, CANDIDATES_PER_EVENT * scale), CANDIDATE_INJECTIONS / scale)
+    each, injections = settings.CANDIDATES
+    limits = np.append(np.full(events, each * scale), injections / scale)
     rows = samples.take(even_rows(samples, limits.round().astype(int)))
     return rows, (sizes / np.diff(rows.starts))[rows.group]
 
@@ -88,12 +65,17 @@ class Compressor:
     def _weigh(self) -> Evaluator:
         return self.likelihood.evaluator(self._candidates[0], weights=True)
 
-    def __call__(self, region: Exact, recipe: Recipe, rng: np.random.Generator) -> Samples | None:
+    def __call__(
+        self, region: Exact, recipe: Recipe, rng: np.random.Generator, suspects: Exact | None = None
+    ) -> Samples | None:
         """A subset drawn without bias, and then calibrated to be nearly exact around `region`;
-        or None, if that would be most of the samples."""
+        or None, if that would be most of the samples. It keeps those that are heavy at `suspects`."""
         everything = self.likelihood.samples
         sizes = np.diff(everything.starts)
-        counts, ridges = recipe.counts(len(sizes) - 1), recipe.ridges(len(sizes) - 1)
+        events = len(sizes) - 1
+        counts = kept_counts(recipe.size, events)
+        # The events' errors add in ln L, and the injections' counts once for each.
+        ridges = settings.RIDGE * sparseness(events) ** np.append(np.ones(events), 3)
         if np.minimum(sizes, counts).sum() > 0.7 * len(everything):
             return None
         powers = self.likelihood.powers
@@ -106,7 +88,8 @@ class Compressor:
         region = region[np.concatenate([guides, others])[: max(recipe.guides, recipe.matched)]]
 
         pool, stands_for = self._candidates
-        guide_weights = self._weigh(region.values[: recipe.guides]).weights
+        extra = [suspects.values] if suspects else []
+        guide_weights = self._weigh(np.vstack([region.values[: recipe.guides], *extra])).weights
         by_group = np.split(guide_weights, pool.starts[1:-1], axis=1)
         choices = [
             partial(select, weights, count, recipe.spread, rng.random())
@@ -121,14 +104,19 @@ class Compressor:
 
         weights = self.likelihood.evaluator(subset, weights=True)(region.values).weights
         shares = weights / region.sums[:, subset.group]
+        # No subset with blurred edges can match a sum that the sharp ones have all but cut away.
+        near = np.add.reduceat(shares * multiplicity, subset.starts[:-1], axis=1).max(axis=1) < 10
+        matched = recipe.matched and near.any()
+        if matched:
+            region, weights, shares = region[near], weights[near], shares[near]
         for_sums, for_squares = multiplicity.copy(), multiplicity.copy()
         for group, kept in enumerate(starmap(slice, pairwise(subset.starts))):
-            if recipe.matched and counts[group] < sizes[group]:
+            if matched and counts[group] < sizes[group]:
                 squares = weights[:, kept] ** 2 / region.squares[:, [group]]
                 for_sums[kept] = rake(shares[:, kept], multiplicity[kept], ridges[group])
                 for_squares[kept] = rake(squares, multiplicity[kept], ridges[group])
-        if recipe.matched:
-            for_sums *= balance(shares * for_sums, subset.starts, powers, 20 * recipe.ridge)
+        if matched:
+            for_sums *= balance(shares * for_sums, subset.starts, powers, 20 * settings.RIDGE)
 
         # The variance of a sum that is drawn with these chances (Horvitz & Thompson 1952).
         noise = multiplicity * (multiplicity - 1)
@@ -141,7 +129,7 @@ class Compressor:
             square_factor=subset.square_factor * for_squares,
             noise_factor=subset.square_factor
             * noise
-            / max(recipe.allowance * usual, MIN_ALLOWANCE),
+            / max(settings.ALLOWANCE * usual, settings.LEAST_ALLOWANCE),
         )
 
 
@@ -156,14 +144,14 @@ def select(
     if total <= count:
         return np.arange(total), np.ones(total)
     shares = weights / (weights.sum(axis=1, keepdims=True) + 1e-300)
-    importance = np.sqrt(np.mean(shares**2, axis=0))
-    chance = _capped(
+    importance = shares.max(axis=0)
+    chance = chances(
         (1 - spread) * importance / (importance.sum() + 1e-300) + spread / total, count
     )
     # Even steps along an order in which neighbours respond alike cover every kind of sample.
     response = (shares / (importance + 1e-300)).T
     response -= np.average(response, axis=0, weights=chance)
-    axes = np.linalg.eigh((response.T * chance) @ response)[1][:, -COMPONENTS:]
+    axes = np.linalg.eigh((response.T * chance) @ response)[1][:, -_COMPONENTS:]
     order = _tree_order(response @ axes, chance, count)
     steps = np.searchsorted(np.cumsum(chance[order]), offset + np.arange(count))
     rows = np.unique(order[np.minimum(steps, total - 1)])
@@ -232,13 +220,6 @@ def _most_varied(points: np.ndarray, count: int) -> np.ndarray:
         distance = np.minimum(distance, np.sum((points - points[chosen[-1]]) ** 2, axis=1))
         distance[chosen[-1]] = -1
     return np.array(chosen)
-
-
-def _capped(preference: np.ndarray, count: int) -> np.ndarray:
-    """Chances in proportion to `preference` but at most 1, that sum to `count`."""
-    ranked = np.sort(preference)[::-1]
-    scales = (count - np.arange(count)) / np.cumsum(ranked[::-1])[::-1][:count]
-    return np.minimum(preference * scales[np.argmax(scales * ranked[:count] <= 1)], 1)
 
 
 def _tree_order(points: np.ndarray, mass: np.ndarray, leaves: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
 
-from pysiren.inference.correct import Correction
+from pysiren.inference.weights import Correction
 
 MAX_RHAT = 1.01
 MIN_ESS = 400

@@ -85,7 +85,9 @@ def run_groups(
 
     weights = run.correction.weights
     raw_statistics = by_draw(
-        run.draws.statistics | statistics(raw) | {"log_target": raw.log_target, "weight": weights}
+        run.draws.statistics
+        | statistics(raw)
+        | {"log_target": raw.log_target, "weight": weights, "jumped": run.jumped}
     )
     raw_statistics["unconstrained"] = (*_DRAW, "unconstrained_index"), run.draws.coordinates
     events = {"neff": np.median(final.neff[:, :-1], axis=0)}

@@ -1,22 +1,71 @@
 """The draws that count, corrected and judged."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
+from arviz_stats.base import array_stats
+from scipy.special import logsumexp
 
 from pysiren.engine.nuts import Draws
-from pysiren.inference.correct import Correction, correct
-from pysiren.inference.diagnostics import Diagnostics, diagnose
+from pysiren.inference import settings
+from pysiren.inference.diagnostics import MAX_DIVERGENT, Diagnostics, diagnose
 from pysiren.inference.likelihood import Exact
+from pysiren.inference.weights import Correction, correct
 from pysiren.models.model import Model
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
-    """Draws on one subset, with the exact likelihood at each: every chain's first, and so on."""
+class Stretch:
+    """A block of draws, with the exact likelihood at each: every chain's first, and so on."""
 
     draws: Draws
+    jumped: np.ndarray
     exact: Exact
+    pilot: int  # the number of the one that made its stand-in
+    log_integral: float  # of the stand-in
+    integral_error: float
+
+    @property
+    def log_ratio(self) -> np.ndarray:
+        """The exact posterior over the stand-in, by chain and draw."""
+        exact = np.nan_to_num(self.exact.log_posterior, nan=-np.inf, neginf=-np.inf)
+        return exact.reshape(-1, len(self.draws)).T - self.draws.log_density
+
+    @property
+    def void(self) -> np.ndarray:
+        """The draws that the stand-in overrates so far that they have next to no weight."""
+        usual = np.quantile(self.log_ratio, 0.9, method="higher")
+        return ~(self.log_ratio > usual - settings.VOID)
+
+    @property
+    def misled(self) -> bool:
+        """Whether the stand-in is too rough, or has held a chain in a mode that is not there."""
+        stayed = (self.void & ~self.jumped).mean(axis=1).max()
+        rough = correct(self.log_ratio).efficiency < settings.MIN_EFFICIENCY
+        return bool(rough or self.void.all() or stayed > settings.VOID_SHARE)
+
+
+def after_warm_up(stretches: list[Stretch]) -> list[Stretch]:
+    """Without the first few, if the rest are worth more than all. They were drawn while the
+    proposal and the step size were still being learned."""
+
+    def worth(first: int) -> float:
+        draws = reduce(Draws.followed_by, (each.draws for each in stretches[first:]))
+        effective = np.nan_to_num(array_stats.ess(np.moveaxis(draws.coordinates, -1, 0))).min()
+        return effective / max(draws.statistics["diverging"].mean() / MAX_DIVERGENT, 1) ** 4
+
+    # A verdict on a short end would be mostly noise.
+    lengths = np.cumsum([each.jumped.shape[1] for each in stretches])
+    return stretches[max(range(np.sum(lengths <= 0.7 * lengths[-1]) + 1), key=worth) :]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Stretches, one after another."""
+
+    stretches: Sequence[Stretch]
     correction: Correction
     picks: np.ndarray  # (chain, draw): the equally weighted draws, by number within their chain
     diagnostics: Diagnostics
@@ -26,24 +75,33 @@ class Run:
         cls,
         model: Model,
         names: list[str],
-        draws: Draws,
-        exact: Exact,
+        stretches: Sequence[Stretch],
         min_ess: int,
         rng: np.random.Generator,
     ) -> Run:
         """By the parameters of these `names`."""
-        shape = draws.log_density.T.shape
-        correction = correct(exact.log_posterior.reshape(shape).T - draws.log_density)
+        pairs = zip(stretches, _log_mean_ratios(stretches), strict=True)
+        correction = correct(np.hstack([each.log_ratio - mean for each, mean in pairs]))
         picks = correction.resample(rng)
-        columns = dict(zip(model.parameters, exact.values.T, strict=True))
-        values = {name: columns[name].reshape(shape).T for name in names}
-        found = diagnose(values, model.hubble_names, draws.divergent, picks, correction, min_ess)
-        return cls(draws, exact, correction, picks, found)
+        table = np.concatenate([each.exact.values for each in stretches])
+        columns = dict(zip(model.parameters, table.T, strict=True))
+        values = {name: columns[name].reshape(-1, len(picks)).T for name in names}
+        divergent = np.hstack([each.draws.statistics["diverging"] for each in stretches]).mean()
+        found = diagnose(values, model.hubble_names, divergent, picks, correction, min_ess)
+        return cls(stretches, correction, picks, found)
 
     @property
     def length(self) -> int:
         """The draws in each chain."""
         return self.picks.shape[1]
+
+    @property
+    def draws(self) -> Draws:
+        return reduce(Draws.followed_by, (each.draws for each in self.stretches))
+
+    @property
+    def jumped(self) -> np.ndarray:
+        return np.hstack([each.jumped for each in self.stretches])
 
     @property
     def raw(self) -> Exact:
@@ -55,6 +113,24 @@ class Run:
         """At the equally weighted draws, chain after chain."""
         return self._at(self.picks)
 
+    @property
+    def integral(self) -> tuple[float, float]:
+        """ln of that of the exact posterior, and its error: the stand-in's times the mean weight."""
+        logs, errors = np.transpose([(x.log_integral, x.integral_error) for x in self.stretches])
+        shares = np.array([each.jumped.shape[1] for each in self.stretches]) / self.length
+        weights = self.correction.weights / self.correction.weights.mean()
+        variance = np.sum((shares * errors) ** 2) + array_stats.mcse(weights) ** 2
+        return shares @ (logs + _log_mean_ratios(self.stretches)), np.sqrt(variance)
+
     def _at(self, numbers: np.ndarray) -> Exact:
-        chains = len(numbers)
-        return self.exact[(chains * numbers + np.arange(chains)[:, None]).ravel()]
+        exact, chains = reduce(Exact.followed_by, (x.exact for x in self.stretches)), len(numbers)
+        return exact[(chains * numbers + np.arange(chains)[:, None]).ravel()]
+
+
+def _log_mean_ratios(stretches: Sequence[Stretch]) -> np.ndarray:
+    """For each stretch, over all that share its stand-in."""
+    means = {}
+    for pilot in {each.pilot for each in stretches}:
+        ratios = np.hstack([each.log_ratio for each in stretches if each.pilot == pilot])
+        means[pilot] = np.nan_to_num(logsumexp(ratios) - np.log(ratios.size), neginf=0)
+    return np.array([means[each.pilot] for each in stretches])

@@ -9,7 +9,6 @@ from pysiren.inference.likelihood import Exact, Likelihood
 # the corners of the prior, so that an event is not refused for being unusual.
 SEARCHES = ((96, 1.0), (400, 1.0), (1500, 1.5))
 STARTS = 12
-PRIOR_DRAWS = 500  # for each chain
 
 
 def find_starts(

@@ -12,6 +12,7 @@ MIN_EVENT_NEFF = 20
 MIN_INJECTION_NEFF_PER_EVENT = 4
 # The power and the curvature of the smooth guard, and of the nearest to a cut that NUTS can follow.
 _SMOOTH, _STEEPEST = (10, 16), (60, 0)
+_LENIENT = (15, 0)
 
 
 @dataclass(frozen=True)
@@ -63,18 +64,13 @@ class Guard:
             return -_SMOOTH[1] * np.maximum(load - 1, 0) ** 2 - np.log1p(load ** _SMOOTH[0])
         return np.where(load < 1, 0.0, -np.inf)
 
-    def walls(self, events: int, load: float | None) -> tuple[list[float], list[float]]:
-        """The `limits` and `shape` of `log_guard` in Stan: for the guard itself, or else for the
-        sampler's stand-in, if the posterior puts at least this `load` on the guard.
-
-        That is steeper, and stands a little outside a hard guard, which the weights then apply.
-        """
-        smooth = self.kind == "smooth"
+    def walls(self, events: int, lenient: bool) -> tuple[list[float], list[float]]:
+        """The `limits` and `shape` of `log_guard` in Stan. A `lenient` wall rises more gently far
+        out, where NUTS would diverge, and stands a little outside a hard guard."""
         limits = np.array([1 / self.max_variance, 0, 0])
         if self.kind == "effective-samples":
             limits = np.array([0.0, MIN_EVENT_NEFF, MIN_INJECTION_NEFF_PER_EVENT * events])
-        if load is None:
-            return limits.tolist(), list(_SMOOTH if smooth else _STEEPEST)
-        if smooth:
-            return limits.tolist(), [15 + 2 * _SMOOTH[1] * load * max(load - 1, 0), 0]
-        return (limits / 1.05).tolist(), [15, 0]
+        smooth = self.kind == "smooth"
+        if lenient:
+            return (limits / (1 if smooth else 1.05)).tolist(), list(_LENIENT)
+        return limits.tolist(), list(_SMOOTH if smooth else _STEEPEST)

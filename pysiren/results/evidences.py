@@ -1,22 +1,23 @@
 """The evidence of a fit, and Bayes factors between fits."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
 from pysiren.basics.errors import PysirenError
 from pysiren.basics.files import PathLike
 from pysiren.engine.prior import JointPrior
 from pysiren.engine.processes import workspace
+from pysiren.inference.integrals import averaged, halves, prior_integral
 from pysiren.inference.likelihood import Exact, Likelihood
-from pysiren.results.bridge import Bridge, Proposal, bridge
+from pysiren.models.guard import Guard
 from pysiren.results.fits import Fit, as_fit
+from pysiren.results.summaries import TOUCHED
 
 logger = logging.getLogger(__name__)
 
@@ -24,9 +25,8 @@ POINTS = 4000
 # The guard's threshold is moved by these factors, where at least this many draws are effective.
 THRESHOLD_FACTORS = (0.25, 0.5, 2.0)
 _MIN_EFFECTIVE = 50
-# The prior is drawn from again, with one draw kept in the second number, if it mixes slowly.
-_PRIOR_THINNING = (1, 16)
-_PRIOR_RHAT = (1.01, 1.05)
+# The draws alone say nothing of a looser guard if more than this share of them touch it.
+_HELD_BACK = 0.01
 _DRAWS_CHECKED, _UNCHANGED = 20, 0.1  # in ln L
 
 
@@ -40,23 +40,35 @@ class Evidence:
 
 
 def evidence(
-    fit: Fit | PathLike, *, points: int = POINTS, seed: int = 0, cores: int | None = None
+    fit: Fit | PathLike, *, points: int | None = None, seed: int = 0, cores: int | None = None
 ) -> Evidence:
-    """Bridge between the fit's draws and `points` new evaluations of the exact likelihood."""
+    """The one that came with the fit. With `points`, or if it has none, a bridge between its draws
+    and so many new evaluations of the exact likelihood."""
     fit = as_fit(fit)
-    if points < 100:
+    if points is not None and points < 100:
         raise PysirenError(f"The evidence needs at least 100 points, not {points}.")
     if not fit.converged:
         logger.warning(
             "The fit of %s has NOT CONVERGED: do not trust its evidence.", fit.model.name
         )
-    guard, rng = fit.model.guard, np.random.default_rng(seed)
+    if points or "evidence" not in fit.tree.children:
+        return _bridged(fit, points or POINTS, np.random.default_rng(seed), cores)
+    log_z, error = (float(fit.tree["evidence"][name]) for name in ("log_z", "error"))
+    guard, loads = fit.model.guard, fit.statistic("guard_load")
+    moved = _by_threshold(log_z, guard, -guard.log_factor(loads), loads)
+    if np.mean(loads > TOUCHED) > _HELD_BACK:
+        moved |= {factor: np.nan for factor in moved if factor > 1}
+    return Evidence(log_z, error, moved)
+
+
+def _bridged(fit: Fit, points: int, rng: np.random.Generator, cores: int | None) -> Evidence:
+    guard = fit.model.guard
     x, picks = fit.coordinates, np.asarray(fit.tree["sample_stats/raw_draw"])
     load, log_target = (
         np.take_along_axis(fit.tree["raw_sample_stats"][name].values, picks, axis=1)
         for name in ("guard_load", "log_target")
     )
-    halves, moved = [], []
+    estimates, moved = [], []
     with workspace(cores) as space:
         likelihood, prior = Likelihood(space, fit.catalog, fit.model), JointPrior(space, fit.model)
         _check_unchanged(fit, likelihood)
@@ -68,61 +80,35 @@ def evidence(
             found.append(likelihood.at(new))
             return found[-1].log_posterior
 
-        for half, used in _halves(x, at_draws, log_posterior, points, rng):
-            halves.append(half)
+        for half, used in halves(x, at_draws, log_posterior, points, rng):
+            estimates.append(half)
             exact = found[-1]
             log_weights = np.append(unguarded[:, used], exact.log_unguarded + exact.log_prior)
             log_weights -= half.log_mixture + np.log(2)
             moved.append((log_weights, np.append(load[:, used], exact.guard_load)))
-        of_prior = _prior_integral(prior, points, rng)
-
-    log_weights, loads = (np.concatenate(each) for each in zip(*moved, strict=True))
-    log_z = np.mean([each.log_z for each in halves]) - np.mean([each.log_z for each in of_prior])
-    variance = sum(each.error**2 for each in halves + of_prior) / 4
-
-    def with_threshold(factor: float) -> float:
-        """ln Z with the guard moved, by reweighting the draws and the new points together."""
-        now, then = (log_weights + guard.log_factor(loads / each) for each in (1, factor))
-        enough = np.isfinite(then).any() and 2 * logsumexp(then) - logsumexp(2 * then) > np.log(
-            _MIN_EFFECTIVE
+        of_prior = prior_integral(prior, rng) or prior_integral(prior, rng, 16, max_rhat=1.05)
+    if not of_prior:
+        raise PysirenError(
+            f"Draws from the prior of {fit.model.name} do not converge, so it cannot be normalised. "
+            "Check that it is proper, and write a hierarchical prior in its non-centred form."
         )
-        return float(log_z + logsumexp(then) - logsumexp(now)) if enough else np.nan
-
-    by_threshold = {factor: with_threshold(factor) for factor in THRESHOLD_FACTORS}
-    return Evidence(float(log_z), float(np.sqrt(variance)), by_threshold)
-
-
-def _halves(
-    x: np.ndarray,
-    at_draws: np.ndarray,
-    log_density: Callable[[np.ndarray], np.ndarray],
-    points: int,
-    rng: np.random.Generator,
-) -> Iterator[tuple[Bridge, np.ndarray]]:
-    """Two estimates of a density's integral, each with the numbers of the draws that it used.
-
-    A proposal fitted to the draws that it bridges would be biased, so each half serves the other.
-    """
-    first, second = np.array_split(np.arange(x.shape[1]), 2)
-    for fitted, used in ((first, second), (second, first)):
-        proposal = Proposal(np.concatenate(x[:, fitted]), rng)
-        new = proposal.draw(points // 2, rng)
-        at_used = proposal.log_density(np.concatenate(x[:, used])).reshape(len(x), -1)
-        yield bridge(at_draws[:, used], at_used, log_density(new), proposal.log_density(new)), used
+    of_posterior = averaged(estimates)
+    log_z, error = of_posterior[0] - of_prior[0], np.hypot(of_posterior[1], of_prior[1])
+    log_weights, loads = (np.concatenate(each) for each in zip(*moved, strict=True))
+    return Evidence(float(log_z), float(error), _by_threshold(log_z, guard, log_weights, loads))
 
 
-def _prior_integral(prior: JointPrior, points: int, rng: np.random.Generator) -> list[Bridge]:
-    """`~` drops constants, and bounds and constraints cut a prior, so its integral is not 1."""
-    for thinning, enough in zip(_PRIOR_THINNING, _PRIOR_RHAT, strict=True):
-        x = prior.draw(max(points // 2, 1000), rng, thinning)
-        if np.max(array_stats.rhat(np.moveaxis(x, -1, 0))) < enough and np.abs(x).max() < 1e15:
-            at_draws = prior.at(np.concatenate(x))[1].reshape(len(x), -1)
-            found = _halves(x, at_draws, lambda new: prior.at(new)[1], 4 * points, rng)
-            return [half for half, _ in found]
-    raise PysirenError(
-        f"Draws from the prior of {prior.model.name} do not converge, so it cannot be normalised. "
-        "Check that it is proper, and write a hierarchical prior in its non-centred form."
-    )
+def _by_threshold(
+    log_z: float, guard: Guard, log_weights: np.ndarray, loads: np.ndarray
+) -> dict[float, float]:
+    """ln Z with the guard moved, from points whose weights are those of no guard."""
+    found = dict.fromkeys(THRESHOLD_FACTORS, np.nan)
+    for factor in found:
+        now, then = (log_weights + guard.log_factor(loads / each) for each in (1, factor))
+        enough = np.log(_MIN_EFFECTIVE)
+        if np.isfinite(then).any() and 2 * logsumexp(then) - logsumexp(2 * then) > enough:
+            found[factor] = float(log_z + logsumexp(then) - logsumexp(now))
+    return found
 
 
 def _check_unchanged(fit: Fit, likelihood: Likelihood) -> None:
@@ -140,7 +126,7 @@ def _check_unchanged(fit: Fit, likelihood: Likelihood) -> None:
 
 
 def compare(
-    fits: Iterable[Fit | PathLike], *, points: int = POINTS, cores: int | None = None
+    fits: Iterable[Fit | PathLike], *, points: int | None = None, cores: int | None = None
 ) -> pd.DataFrame:
     """ln Z of each fit and its ln B over the first, also with the guard's threshold moved."""
     given = list(fits)

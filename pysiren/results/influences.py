@@ -10,7 +10,7 @@ from pysiren.basics.errors import unknown
 from pysiren.basics.files import PathLike
 from pysiren.engine.processes import workspace
 from pysiren.engine.samples import samples_drawn
-from pysiren.inference.correct import correct
+from pysiren.inference.weights import correct
 from pysiren.inference.likelihood import Likelihood
 from pysiren.results.fits import Fit, as_fit
 

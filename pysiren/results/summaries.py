@@ -172,6 +172,8 @@ def _tension(difference: np.ndarray, probability: float) -> dict[str, float]:
 def _trust(fit: Posterior) -> pd.Series:
     judged, final = fit.tree["diagnostics"], fit.tree["sample_stats"]
     variance = np.quantile(final["variance"], [0.5, 0.95])
+    jumped = fit.tree["raw_sample_stats"].get("jumped")
+    jumps = {} if jumped is None else {"draws that follow a jump": f"{jumped.mean():.0%}"}
     return pd.Series(
         {
             "largest R-hat, before and after weighting": (
@@ -180,6 +182,7 @@ def _trust(fit: Posterior) -> pd.Series:
             "Pareto k-hat": khat_text(float(judged["khat"])),
             "efficiency of the weights": f"{judged['efficiency']:.0%}",
             "divergent transitions": f"{judged['divergent']:.2%}",
+            **jumps,
             "variance V of ln L: median, 95th percentile": f"{variance[0]:.2f}, {variance[1]:.2f}",
             "guard": str(fit.model.guard),
             "share of the posterior that the guard touches": f"{_touched(fit):.1%}",

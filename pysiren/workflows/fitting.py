@@ -24,6 +24,7 @@ from pysiren.inference.checkpoints import checkpoint
 from pysiren.inference.checks import coverage_problems, normalisation_notes
 from pysiren.inference.diagnostics import MIN_ESS
 from pysiren.inference.groups import local_rate, prior_group, run_groups
+from pysiren.inference.integrals import prior_integral
 from pysiren.inference.likelihood import Likelihood
 from pysiren.inference.sampler import Progress, Sampler
 from pysiren.models.loading import ModelLike, load_model
@@ -150,13 +151,17 @@ def _tree(likelihood: Likelihood, state: Progress, cmdstan_version: str) -> xr.D
         "converged": int(not problems),
         "problems": json.dumps(problems),
         "notes": json.dumps(unnormalised),
-        "subset_size": len(state.subset or likelihood.samples),
+        "subset_size": len(state.design.subset or likelihood.samples),
         "gradients": state.gradients,
+        "values": state.values,
     }
     tree = xr.DataTree.from_dict(
         {"/": xr.Dataset(attrs=header)} | run_groups(likelihood, run, derived)
     )
     tree["posterior"].attrs["converged"] = header["converged"]
-    tree["prior"] = prior_group(JointPrior(space, model), state.prior_draws)
+    tree["prior"] = prior_group(prior := JointPrior(space, model), state.prior_draws)
+    if not run.diagnostics.problems and (of_prior := prior_integral(prior, state.rng)):
+        log_z, error = run.integral[0] - of_prior[0], np.hypot(run.integral[1], of_prior[1])
+        tree["evidence"] = xr.Dataset({"log_z": log_z, "error": error})
     tree["catalog"] = catalog.to_tree()
     return tree

@@ -18,7 +18,8 @@ from pysiren.engine.processes import workspace
 from pysiren.engine.samples import catalog_samples, samples_drawn
 from pysiren.inference.compress import Compressor
 from pysiren.inference.likelihood import Likelihood
-from pysiren.inference.start import PRIOR_DRAWS, find_starts
+from pysiren.inference.settings import PRIOR_DRAWS
+from pysiren.inference.start import find_starts
 from pysiren.models.literal import literal_name, literal_program
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model

@@ -13,12 +13,6 @@ array[pysiren_n_free] real pysiren_mean;
 array[pysiren_n_free] real pysiren_precision;  // of a normal prior, else 0
 array[pysiren_n_slots] int pysiren_as_written;  // whether the program's own prior on it applies
 
-// Curves from the sampler's positions to the free parameters' unconstrained values, if it has any.
-int pysiren_n_nodes;
-array[pysiren_n_nodes] real pysiren_nodes;
-array[pysiren_n_free, pysiren_n_nodes] real pysiren_curves;
-array[pysiren_n_free, pysiren_n_nodes] real pysiren_log_slopes;
-
 // What this run is for. With all of them 0, the target is the prior.
 int pysiren_sampling;    // the likelihood is in the target
 int pysiren_summing;     // write each group's sums

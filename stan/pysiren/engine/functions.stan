@@ -1,14 +1,3 @@
-/** Each element of `x` read from its own table; or `x` itself, if there are no nodes. */
-array[] real looked_up(array[] real x, array[] real nodes, array[,] real tables) {
-  array[size(x)] real y = x;
-  if (size(nodes)) {
-    for (k in 1:size(x)) {
-      y[k] = interpolate_sorted(nodes, tables[k], {x[k]})[1];
-    }
-  }
-  return y;
-}
-
 /** For each slot, the free parameter that its source numbers or, if that is 0, its fixed value. */
 array[] real slot_values(array[] real free, array[] int source, array[] real fixed) {
   array[size(source)] real value = fixed;
@@ -53,6 +42,5 @@ real rising_with(array[] real z, real Om, real w0, real wa, real Xi0, real n, re
 
 void audit() {}
 void rising_with() {}
-void looked_up() {}
 void slot_values() {}
 void slots_log_prior() {}

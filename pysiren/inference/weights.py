@@ -16,7 +16,7 @@ class Correction:
 
     @property
     def efficiency(self) -> float:
-        return efficiency(self.weights)
+        return effective(self.weights) / self.weights.size
 
     @property
     def chain_imbalance(self) -> float:
@@ -33,9 +33,19 @@ class Correction:
         return np.array(picks)
 
 
-def efficiency(weights: np.ndarray) -> float:
-    """The effective number of draws, as a share of all, for weights that sum to 1."""
-    return 1 / (weights.size * np.sum(weights**2))
+def effective(weights: np.ndarray) -> float:
+    """The effective number of draws (Kish)."""
+    return weights.sum() ** 2 / np.sum(weights**2)
+
+
+def chances(weights: np.ndarray, count: float) -> np.ndarray:
+    """In proportion to `weights` but at most 1, with the sum `count` if enough are positive."""
+    ranked = np.sort(weights[weights > 1e-300])[::-1]
+    if len(ranked) <= count:
+        return (weights > 1e-300).astype(float)
+    scales = (count - np.arange(len(ranked))) / np.cumsum(ranked[::-1])[::-1]
+    with np.errstate(over="ignore"):
+        return np.minimum(weights * scales[np.argmax(scales * ranked <= 1)], 1)
 
 
 def correct(log_ratio: np.ndarray) -> Correction:
