@@ -14,13 +14,11 @@ from scipy.special import logit
 from timing import outcome, timed_fit
 
 import pysiren
-from pysiren.engine.compiled import compile_model
-from pysiren.engine.inputs import SOFT, posterior_options, program_data, write_data
-from pysiren.engine.nuts import Tuning, run_nuts, starting_values
+from pysiren.engine.inputs import SOFT
+from pysiren.engine.nuts import Tuning
 from pysiren.engine.processes import workspace
-from pysiren.engine.warp import Warp
+from pysiren.engine.stand_in import StandIn
 from pysiren.inference.likelihood import Likelihood
-from pysiren.inference.points import parameter_values
 
 # No fit takes a gradient over all of a large catalog, and timing it would take minutes.
 MAX_STAN_SAMPLES = 300_000
@@ -29,20 +27,16 @@ MAX_STAN_SAMPLES = 300_000
 def stan_seconds_per_gradient(catalog: pysiren.Catalog) -> float:
     """Over all samples, on one core: the slope of a chain's time against its gradients."""
     model = pysiren.load_model(MODEL)
-    stan, free = compile_model(model), len(model.free)
     shares = [model.parameters[n].distribution.cdf(POINTS[MODEL][n]) for n in model.free]
-    tuning = Tuning(logit([shares]), Warp.identity(free), np.eye(free), step_size=1e-5, max_depth=5)
-    starts = starting_values(model, tuning, parameter_values(model, POINTS[MODEL]))
-    timings = []
+    tuning, timings = Tuning(np.eye(len(shares)), step_size=1e-5, max_depth=5), []
     with workspace(1) as space:
         found = Likelihood(space, catalog, model)
-        data = program_data(model, found.samples, SOFT, found.target)
-        path = write_data(space.new_path(".json"), data | posterior_options(model, "sampling"))
+        target = StandIn(space, model, found.samples, SOFT, found.target)
         for count in (2, 14):
             began = time.perf_counter()
-            draws = run_nuts(space, stan, path, starts, tuning, 0, count, 1, lambda share: None)
+            steps = target.moved(logit([shares]), tuning, count, 1).statistics["n_steps"]
             # Each draw takes one more gradient than it has steps.
-            timings.append((draws.gradients + count, time.perf_counter() - began))
+            timings.append((steps.sum() + count, time.perf_counter() - began))
     gradients, seconds = np.diff(timings, axis=0)[0]
     return seconds / gradients
 

@@ -64,7 +64,9 @@ def assert_right(block):
         (x[..., 0] < -1.645, 0.05 * (1 - SHARE)),
         (x[..., 1] > 9.3, 0.1587 * SHARE),
     ]:
-        assert inside.mean() == pytest.approx(chance, abs=4 * array_stats.mcse(inside.astype(float)))
+        assert inside.mean() == pytest.approx(
+            chance, abs=4 * array_stats.mcse(inside.astype(float))
+        )
     assert block.integral.log_z == pytest.approx(LOG_Z, abs=4 * block.integral.error)
 
 

@@ -33,7 +33,9 @@ def test_a_fit_brings_its_evidence_so_that_compare_runs_no_program(small_fit, mo
     expected = pysiren.evidence(small_fit, points=2000)
     monkeypatch.setattr("subprocess.Popen", None)
     row = pysiren.compare([small_fit]).iloc[0]
-    assert row["ln Z"] == pytest.approx(expected.log_z, abs=4 * np.hypot(row["error"], expected.error))
+    assert row["ln Z"] == pytest.approx(
+        expected.log_z, abs=4 * np.hypot(row["error"], expected.error)
+    )
 
 
 def test_the_prior_is_normalised_under_its_constraints(small):

@@ -96,7 +96,7 @@ def test_stopping_ends_no_process_that_pysiren_did_not_start():
         command = [sys.executable, "-c", "input()", str(space.folder / "1.csv")]
         with subprocess.Popen(command, stdin=subprocess.PIPE) as watcher:
             with pytest.raises(KeyboardInterrupt):
-                space.run([lambda: time.sleep(0.5)], tick=interrupt)
+                space.run([lambda: time.sleep(0.5), interrupt])
             watcher.communicate(b"\n")
     assert watcher.returncode == 0
 
@@ -106,7 +106,7 @@ def test_a_crashed_chain_is_named(small, unfinished):
         while True:
             for child in psutil.Process().children():
                 with suppress(psutil.Error):
-                    if "method=sample" in child.cmdline():
+                    if "sample" in child.cmdline():
                         return child.send_signal(signal.SIGKILL)
             time.sleep(0.005)
 

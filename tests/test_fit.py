@@ -83,7 +83,10 @@ def test_two_narrow_modes_get_the_weights_of_quadrature():
     fixed = {name: catalog.truths[name] for name in pysiren.load_model("peak").free}
     fixed |= {"sigma_g": 0.6, "lambda_g": 0.05, "alpha": 2.2}
     del fixed["mu_g"]
-    model, grid = pysiren.load_model("peak", fix=fixed, max_variance=1000), np.linspace(20, 50, 1201)
+    model, grid = (
+        pysiren.load_model("peak", fix=fixed, max_variance=1000),
+        np.linspace(20, 50, 1201),
+    )
     log_likelihood = [plain.log_likelihood(catalog, "peak", fixed | {"mu_g": x})[0] for x in grid]
     density = softmax(log_likelihood)
     share = density[grid > 34].sum()

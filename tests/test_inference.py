@@ -10,10 +10,10 @@ from scipy import stats
 
 from pysiren.inference.bridge import bridge
 from pysiren.inference.compress import balance, rake, select
-from pysiren.inference.weights import chances, correct
 from pysiren.inference.diagnostics import diagnose
 from pysiren.inference.jackknife import PROBABILITIES, quantile_errors
 from pysiren.inference.mixture import Mixture
+from pysiren.inference.weights import chances, correct
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -32,20 +32,14 @@ class Workspace:
     def new_path(self, suffix: str = "") -> Path:
         return self.folder / f"{next(self._numbers)}{suffix}"
 
-    def run[T](
-        self, tasks: Sequence[Callable[[], T]], tick: Callable[[], object] = lambda: None
-    ) -> list[T]:
-        """The results of `tasks`, calling `tick` while they run. A failure stops them all."""
+    def run[T](self, tasks: Sequence[Callable[[], T]]) -> list[T]:
+        """The results of `tasks`. A failure stops them all."""
         with ThreadPoolExecutor(self.cores) as pool:
             futures = [pool.submit(task) for task in tasks]
             try:
-                while True:
-                    done, pending = wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION)
-                    for future in done:
-                        future.result()
-                    tick()
-                    if not pending:
-                        return [future.result() for future in futures]
+                for future in as_completed(futures):
+                    future.result()
+                return [future.result() for future in futures]
             except BaseException:
                 # Repeatedly, because a task may start its next process when one is stopped.
                 while not all(future.cancel() or future.done() for future in futures):

@@ -2,8 +2,8 @@
 
 With p the stand-in, q the proposal and c a constant, a chain at x jumps with the chance
 min(1, c q / p), to a draw of min(p, c q). The flow out equals the flow in, so p is kept. Where a
-jump lands does not depend on where it began (Mykland, Tierney & Yu 1995), so the tours from one jump
-to the next are independent, and Stan runs them side by side.
+jump lands does not depend on where it began (Mykland, Tierney & Yu 1995), so the tours from one
+jump to the next are independent, and Stan runs them side by side.
 """
 
 from collections.abc import Callable
@@ -116,9 +116,11 @@ class Walk:
         count = int(np.clip(np.mean([len(tour.rows) for tour in tours]) / 2, 1, length))
         starts, seed = np.array([tour.point for tour in tours]), int(self._rng.integers(2**31))
         draws = self._target.moved(starts, self._tuning, count, seed)
-        jumps = self._jumps(draws.flat.coordinates, draws.flat.log_density).reshape(len(tours), count)
+        jumps = self._jumps(draws.flat.coordinates, draws.flat.log_density).reshape(
+            len(tours), count
+        )
         for tour, rows, x, ends in zip(tours, draws.table, draws.coordinates, jumps, strict=True):
-            tour.point, tour.ended = x[-1], ends.any()
+            tour.point, tour.ended = x[-1], bool(ends.any())
             tour.rows += list(rows[: np.argmax(ends) + 1] if tour.ended else rows)
 
     def _block(self, draws: Draws, jumped: np.ndarray) -> Block:

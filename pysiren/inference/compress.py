@@ -69,7 +69,7 @@ class Compressor:
         self, region: Exact, recipe: Recipe, rng: np.random.Generator, suspects: Exact | None = None
     ) -> Samples | None:
         """A subset drawn without bias, and then calibrated to be nearly exact around `region`;
-        or None, if that would be most of the samples. It keeps those that are heavy at `suspects`."""
+        or None, if that would be most of the samples. Those heavy at `suspects` are kept."""
         everything = self.likelihood.samples
         sizes = np.diff(everything.starts)
         events = len(sizes) - 1

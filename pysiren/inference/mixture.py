@@ -71,11 +71,12 @@ class Mixture:
         """By expectation–maximisation, from the `parts` of each point that components have at
         first. The largest is split while there are enough points for more."""
         weights = weights / weights.sum()
-        effective, dimensions = 1 / np.sum(weights**2), points.shape[1]
-        margins = Margins.fitted(points, weights)
-        scores, counts = margins.scores(points)[0], effective * weights
+        margins, dimensions = Margins.fitted(points, weights), points.shape[1]
+        scores, counts = margins.scores(points)[0], weights / np.sum(weights**2)
         parts = parts[np.argsort(-parts @ counts)[: settings.COMPONENTS[1]]]
-        wanted = settings.COMPONENTS[0] + effective / (settings.POINTS_PER_COMPONENT * dimensions)
+        wanted = settings.COMPONENTS[0] + counts.sum() / (
+            settings.POINTS_PER_COMPONENT * dimensions
+        )
         while len(parts) + 1 <= min(wanted, settings.COMPONENTS[1] / 2):
             largest = parts[np.argmax(parts @ counts)]
             across = scores @ rng.standard_normal(dimensions)

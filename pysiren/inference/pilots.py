@@ -43,7 +43,10 @@ class Designer:
 
     def stand_in(self, design: Design) -> StandIn:
         exact = self._exact
-        samples, target = design.subset or exact.samples, replace(exact.target, lenient=design.lenient)
+        samples, target = (
+            design.subset or exact.samples,
+            replace(exact.target, lenient=design.lenient),
+        )
         return StandIn(exact.space, exact.model, samples, design.resolution, target)
 
     def for_prior(self, prior_draws: np.ndarray) -> tuple[Design, np.ndarray]:

@@ -49,7 +49,9 @@ class Cloud:
 
     def thinned(self, count: float, rng: np.random.Generator) -> Cloud:
         """About `count` of the points that matter most, standing for all."""
-        chance = chances(np.sum([weighed([self], heat)[0] for heat in settings.HEATS], axis=0), count)
+        chance = chances(
+            np.sum([weighed([self], heat)[0] for heat in settings.HEATS], axis=0), count
+        )
         kept = rng.random(len(chance)) < chance
         return replace(self[kept], log_source=self.log_source[kept] + np.log(chance[kept]))
 
@@ -63,8 +65,8 @@ def weighed(clouds: Sequence[Cloud], heat: float) -> tuple[np.ndarray, float]:
     """Weights that sum in each cloud to its effective number; and the power, under 1 if all have
     too few to learn from, that they were raised to (Korba & Portier 2022, arXiv:2110.15590)."""
     log_weights = [each.log_ratio(heat, each.log_source) for each in clouds]
-    needed = settings.least_effective(clouds[0].points.shape[1])
-    needed = min(needed, sum(map(len, log_weights)) / 2)
+    usually = settings.least_effective(clouds[0].points.shape[1])
+    needed = min(usually, sum(map(len, log_weights)) / 2)
 
     def at(log_power: float) -> np.ndarray:
         shares = (softmax(np.exp(log_power) * each) for each in log_weights)
@@ -80,7 +82,7 @@ def weighed(clouds: Sequence[Cloud], heat: float) -> tuple[np.ndarray, float]:
 def resampled(
     clouds: Sequence[Cloud], heat: float, count: float, rng: np.random.Generator
 ) -> tuple[Cloud, np.ndarray]:
-    """`count` distinct points, but at most twice the effective number; and the weights left over."""
+    """`count` distinct points, or twice the effective number if less; and the weights left."""
     weights = weighed(clouds, heat)[0]
     chance = chances(weights, min(count, 2 * weights.sum()))
     order = rng.permutation(len(chance))
@@ -106,7 +108,9 @@ class Proposal:
             parts = np.ones((1, len(weights)))
             if earlier:
                 misfit = cloud.log_ratio(heat, earlier.mixtures[k].log_density(cloud.points))
-                low, high = np.quantile(misfit, [0.25, 0.75], weights=weights, method="inverted_cdf")
+                low, high = np.quantile(
+                    misfit, [0.25, 0.75], weights=weights, method="inverted_cdf"
+                )
                 missed = misfit > high + 1.5 * (high - low) + 1  # Tukey's fence
                 parts = np.vstack([earlier.mixtures[k].parts(cloud.points) * ~missed, missed])
             found = Mixture.fitted(cloud.points, weights, rng, parts)
@@ -120,7 +124,7 @@ class Proposal:
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         counts = zip(self.mixtures, rng.multinomial(count, settings.HEAT_SHARES), strict=True)
-        return rng.permutation(np.concatenate([each.draw(own, rng) for each, own in counts]))
+        return rng.permutation(np.concatenate([each.draw(int(own), rng) for each, own in counts]))
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
         parts = np.array([each.log_density(points) for each in self.mixtures])

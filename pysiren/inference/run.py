@@ -27,6 +27,16 @@ class Stretch:
     log_integral: float  # of the stand-in
     integral_error: float
 
+    def __str__(self) -> str:
+        jumps = np.flatnonzero(np.pad(self.jumped, ((0, 0), (0, 1)), constant_values=True))
+        statistics = self.draws.statistics
+        return (
+            f"{self.jumped.shape[1]} draws: {self.jumped.mean():.0%} jumps, longest tour "
+            f"{np.diff(jumps, prepend=0).max()}, step {statistics['step_size'].mean():.2f}, "
+            f"{statistics['diverging'].sum():.0f} divergent, {self.void.sum()} void, "
+            f"ln Z {self.log_integral:.2f}"
+        )
+
     @property
     def log_ratio(self) -> np.ndarray:
         """The exact posterior over the stand-in, by chain and draw."""
@@ -115,7 +125,7 @@ class Run:
 
     @property
     def integral(self) -> tuple[float, float]:
-        """ln of that of the exact posterior, and its error: the stand-in's times the mean weight."""
+        """ln of the exact posterior's, and its error: the stand-in's times the mean weight."""
         logs, errors = np.transpose([(x.log_integral, x.integral_error) for x in self.stretches])
         shares = np.array([each.jumped.shape[1] for each in self.stretches]) / self.length
         weights = self.correction.weights / self.correction.weights.mean()

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -45,7 +45,7 @@ class Progress:
     proposal: Proposal = field(init=False)
     tuning: Tuning = field(init=False)
     ends: np.ndarray = field(init=False)  # of the chains
-    jump_rate: float = 0.7
+    jump_rate: float = 0.8
     flawed: Stretch | None = None  # draws that call for another pilot
 
     run: Run | None = None
@@ -98,7 +98,9 @@ class Sampler:
         """Make a stand-in for the posterior as it is now known, and learn to move in it."""
         state, rng, designer = self._state, self._state.rng, self._designer
         if state.flawed:
-            design = designer.repaired(state.design, state.flawed.exact, state.flawed.void.T.ravel())
+            design = designer.repaired(
+                state.design, state.flawed.exact, state.flawed.void.T.ravel()
+            )
         else:
             better = designer.for_posterior if state.pilots else designer.for_scouts
             design = better(state.design, state.clouds)
@@ -136,10 +138,8 @@ class Sampler:
         found = block.integral
         latest = Stretch(block.draws, block.jumped, exact, state.pilots, found.log_z, found.error)
         self._judge(latest)
-        logger.debug("%d draws: effort %.0f/%d, step %.2f, %.0f%% jumps, longest tour %d, %d divergent, void %d, ln Z %.2f, K %d. Of %d: %s",
-            *(length, values, tuning.max_depth, tuning.step_size, 100 * block.jumped.mean()),
-            max(np.diff(np.flatnonzero(np.r_[1,j,1])).max() for j in block.jumped), block.draws.statistics["diverging"].sum(), latest.void.sum(), found.log_z, len(state.proposal.mixtures[0].shares),
-            *((state.run.length, state.run.diagnostics) if state.run else (0, "")),
+        logger.debug(
+            "%s, for %.0f values a draw and a depth of %d", latest, values, tuning.max_depth
         )
         if not state.finished and not state.flawed:
             self._learn(block)
@@ -171,6 +171,7 @@ class Sampler:
             return
         kept = after_warm_up(stretches)
         state.run = run = Run.judged(model, self._varying, kept, state.min_ess, state.rng)
+        logger.debug("%d draws a chain: %s", run.length, run.diagnostics)
         problems = run.diagnostics.problems
         state.finished = not problems or left < 2
         # More draws of the same stand-in would not lighten the weights' tail.

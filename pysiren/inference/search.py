@@ -19,7 +19,9 @@ def proposed(target: StandIn, proposal: Proposal, count: int, rng: np.random.Gen
     return Cloud(points, *target.at(points), proposal.log_density(points))
 
 
-def scouted(target: StandIn, prior_draws: np.ndarray, waves: int, rng: np.random.Generator) -> Cloud:
+def scouted(
+    target: StandIn, prior_draws: np.ndarray, waves: int, rng: np.random.Generator
+) -> Cloud:
     """Draws of many short runs of NUTS, which start from the likelier of the `prior_draws` and go
     on while they rise. Each slides into a mode of its own, however narrow."""
     log_prior, log_density = target.at(prior_draws)
@@ -34,7 +36,9 @@ def scouted(target: StandIn, prior_draws: np.ndarray, waves: int, rng: np.random
         draws = target.moved(points, tuning, settings.SCOUT_STEPS, int(rng.integers(2**31)))
         heights = draws.log_density[:, -3:].mean(axis=1)
         best = np.quantile(heights, 0.75)
-        late = draws[heights > best - settings.SCOUT_LAG * scatter, settings.SCOUT_STEPS // 2 :].flat
+        late = draws[
+            heights > best - settings.SCOUT_LAG * scatter, settings.SCOUT_STEPS // 2 :
+        ].flat
         logger.debug("The search has reached %.0f", best)
         if best < level + settings.SCOUT_GAIN * scatter:
             break

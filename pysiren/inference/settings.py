@@ -94,10 +94,13 @@ PATIENCE = 1, 3
 # Stan less often. They grow from the first length to the second, and then by a share of the run.
 BLOCKS, BLOCK_GROWTH = (40, 100), 0.2
 # Costs are in values of the stand-in. A draw spends on proposals, and again on NUTS, this share of
-# what correcting it will cost, within these limits. Both rise as jumps get rarer, and NUTS faster.
-EFFORT, EFFORT_LIMITS = 0.7, (15, 80)
-VALUES_PER_GRADIENT = 2.5
-# Below this rate of jumps, more proposals would cost more than the NUTS that they save.
+# what correcting it will cost, within these limits.
+EFFORT, EFFORT_LIMITS, VALUES_PER_GRADIENT = 0.7, (15, 80), 2.5
+# That is if this share of the draws stay, and do not jump. It goes as the root of their share, by a
+# factor within these limits. NUTS gets more still as jumps become rare.
+USUAL_STAYS, EFFORT_FACTORS = 0.1, (0.5, 2.5)
+# Proposals are counted as if for at least this rate of jumps. Else, if the rate were to rise, a
+# block would need many times those that were planned.
 LEAST_JUMP_RATE = 0.4
 # The step size aims at these shares of refused and of divergent steps, and varies by this share
 # from one transition to the next, so that a chain can leave a narrow place.

@@ -11,11 +11,11 @@ from pysiren.inference import settings
 
 def effort(tuning: Tuning, exact_cost: float, jump_rate: float) -> tuple[float, Tuning]:
     """How many values to spend on each draw's jump, and how deep its NUTS may go."""
-    base = np.clip(settings.EFFORT * exact_cost, *settings.EFFORT_LIMITS)
-    steps = base / settings.VALUES_PER_GRADIENT / jump_rate**2
+    values = np.clip(settings.EFFORT * exact_cost, *settings.EFFORT_LIMITS)
+    values *= np.clip(np.sqrt((1 - jump_rate) / settings.USUAL_STAYS), *settings.EFFORT_FACTORS)
+    steps = values / settings.VALUES_PER_GRADIENT / jump_rate
     across = 5 / tuning.step_size  # a longer trajectory would have crossed the posterior
-    depth = round(np.log2(np.clip(min(steps, across), 7, 255)))
-    return base / max(jump_rate, settings.LEAST_JUMP_RATE), replace(tuning, max_depth=depth)
+    return values, replace(tuning, max_depth=round(np.log2(np.clip(min(steps, across), 3, 255))))
 
 
 def first_tuning(target: StandIn, points: np.ndarray, rng: np.random.Generator) -> Tuning:

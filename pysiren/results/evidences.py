@@ -89,8 +89,9 @@ def _bridged(fit: Fit, points: int, rng: np.random.Generator, cores: int | None)
         of_prior = prior_integral(prior, rng) or prior_integral(prior, rng, 16, max_rhat=1.05)
     if not of_prior:
         raise PysirenError(
-            f"Draws from the prior of {fit.model.name} do not converge, so it cannot be normalised. "
-            "Check that it is proper, and write a hierarchical prior in its non-centred form."
+            f"Draws from the prior of {fit.model.name} do not converge, so it cannot be "
+            "normalised. Check that it is proper, and write a hierarchical prior in its "
+            "non-centred form."
         )
     of_posterior = averaged(estimates)
     log_z, error = of_posterior[0] - of_prior[0], np.hypot(of_posterior[1], of_prior[1])

@@ -10,8 +10,8 @@ from pysiren.basics.errors import unknown
 from pysiren.basics.files import PathLike
 from pysiren.engine.processes import workspace
 from pysiren.engine.samples import samples_drawn
-from pysiren.inference.weights import correct
 from pysiren.inference.likelihood import Likelihood
+from pysiren.inference.weights import correct
 from pysiren.results.fits import Fit, as_fit
 
 # From here on the weights have no finite variance, so a standard error says nothing.

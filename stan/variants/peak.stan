@@ -38,11 +38,8 @@ transformed parameters {
     vector[B] peak_z
         = expm1(as_vector(log1p_redshift(node_log_distance, H0_peak, distance_table, table_log_z)));
     vector[B] stretch = (1 + peak_z) ./ exp(as_vector(mass_frame));
-    vector[n_all] peak = varying_peak(
-        all_m1,
-        interpolate(mu_g * (1 + xi_z * peak_z) .* stretch, all_distance_cell, all_distance_position),
-        interpolate(sigma_g * stretch, all_distance_cell, all_distance_position),
-        rep_vector(m_min, n_all), softness);
+    vector[n_all] peak = drifting_peak(all_m1, mu_g * (1 + xi_z * peak_z) .* stretch, sigma_g * stretch,
+                                       m_min, all_distance_cell, all_distance_position, softness);
     vector[G] low_edge = taper(m, m_min, delta_m, softness);
     vector[G] continuum = power_law(m, -alpha, m_min, m_max, softness);
     vector[n_all] primary

@@ -16,15 +16,39 @@ vector varying_taper(vector m, vector m_min, vector delta, real softness) {
                       softness);
 }
 
+/** 1 / (sqrt(2) width) of a peak. */
+vector peak_scale(vector mu, vector sigma, real softness) {
+  return inv_sqrt(2 * square(sigma) + 0.5 * square(softness) * square(mu));
+}
+
 /**
- * gaussian_peak() with parameters for each element. Multiply it by an edge at m_min. A peak that
- * sinks over 25 widths below m_min is held there, where it is already a spike at the edge.
+ * Where m_min lies on that scale. A peak that sinks over 25 widths below it is held there, where it
+ * is already a spike at the edge.
  */
+vector peak_cut(vector mu, vector scale, vector m_min) {
+  return 25 / sqrt2() - positive_part(25 / sqrt2() - (m_min - mu) .* scale);
+}
+
+/** gaussian_peak() with parameters for each element. Multiply it by an edge at m_min. */
 vector varying_peak(vector m, vector mu, vector sigma, vector m_min, real softness) {
-  vector[rows(m)] scale = inv_sqrt(2 * square(sigma) + 0.5 * square(softness) * square(mu));
-  vector[rows(m)] cut = 25 / sqrt2() - positive_part(25 / sqrt2() - (m_min - mu) .* scale);
+  vector[rows(m)] scale = peak_scale(mu, sigma, softness);
+  vector[rows(m)] cut = peak_cut(mu, scale, m_min);
   return (2 / sqrt(pi())) * exp(-square(positive_part((m - m_min) .* scale) + cut)) .* scale
          ./ erfc(cut);
+}
+
+/** varying_peak() for a mean and a width that are given at the distance nodes. It is far faster. */
+vector drifting_peak(vector m, vector mu, vector sigma, real m_min, array[] int cell,
+                     vector position, real softness) {
+  vector[rows(mu)] scale = peak_scale(mu, sigma, softness);
+  vector[rows(mu)] cut = peak_cut(mu, scale, rep_vector(m_min, rows(mu)));
+  // Taken from the cut where the mean lies below it, so that this stays smooth between the nodes.
+  vector[rows(mu)] height = log((2 / sqrt(pi())) * scale ./ erfc(cut)) - square(positive_part(cut));
+  vector[rows(m)] own_cut = interpolate(cut, cell, position);
+  vector[rows(m)] rise = positive_part(m - rep_vector(m_min, rows(m)))
+                         .* interpolate(scale, cell, position);
+  return exp(interpolate(height, cell, position) + square(positive_part(own_cut))
+             - square(rise + own_cut));
 }
 
 /** At each sample, a density `f` in all_m1, over its integral at the sample's redshift. */
