@@ -21,6 +21,11 @@ def sparseness(events: int) -> float:
     return min(settings.FEW_EVENTS / events, 1)
 
 
+def cost(rows: int) -> int:
+    """Of one value, in rows."""
+    return rows + settings.LEAST_ROWS
+
+
 def kept_counts(size: float, events: int) -> list[int]:
     """How many samples to keep for each event, and then how many injections."""
     scale, least = size * sparseness(events) ** 0.5, settings.LEAST_ROWS
@@ -69,14 +74,14 @@ class Compressor:
         self, region: Exact, recipe: Recipe, rng: np.random.Generator, suspects: Exact | None = None
     ) -> Samples | None:
         """A subset drawn without bias, and then calibrated to be nearly exact around `region`;
-        or None, if that would be most of the samples. Those heavy at `suspects` are kept."""
+        or None, if that would not halve the cost. Those heavy at `suspects` are kept."""
         everything = self.likelihood.samples
         sizes = np.diff(everything.starts)
         events = len(sizes) - 1
         counts = kept_counts(recipe.size, events)
         # The events' errors add in ln L, and the injections' counts once for each.
         ridges = settings.RIDGE * sparseness(events) ** np.append(np.ones(events), 3)
-        if np.minimum(sizes, counts).sum() > 0.7 * len(everything):
+        if cost(np.minimum(sizes, counts).sum()) > cost(len(everything)) / 2:
             return None
         powers = self.likelihood.powers
         # The blocks' shares show which samples are heavy at each point. Guides that differ most in

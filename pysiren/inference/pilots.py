@@ -76,14 +76,16 @@ class Designer:
         return self._matched(design, region, replace(settings.SAMPLING, size=size))
 
     def repaired(self, design: Design, draws: Exact, void: np.ndarray) -> Design:
-        """After `design` has led to these `draws`. If few are `void`, it was too rough."""
+        """After `design` has led to these `draws`. It grows, unless it is the first that misled
+        a chain: keeping the samples that are heavy at the `void` draws may then be enough."""
+        grows = design.suspects is not None or void.mean() < settings.VOID_SHARE / 4
         order = self._rng.permutation(len(void))
         draws, void = draws[order], void[order]
         if void.any():
             worst = draws[np.flatnonzero(void & np.isfinite(draws.log_likelihood))[:4]]
             suspects = design.suspects.followed_by(worst) if design.suspects else worst
             design = replace(design, suspects=suspects)
-        if void.mean() < settings.VOID_SHARE / 4:
+        if grows:
             design = replace(design, size=settings.GROWTH * design.size)
         design = self._sharpened(design, draws, 0.5)
         region = draws.followed_by(design.region) if design.region else draws

@@ -14,6 +14,7 @@ from pysiren.engine.prior import JointPrior
 from pysiren.engine.stand_in import StandIn
 from pysiren.inference import settings
 from pysiren.inference.chains import Block, Walk
+from pysiren.inference.compress import cost
 from pysiren.inference.diagnostics import MAX_KHAT
 from pysiren.inference.likelihood import Likelihood
 from pysiren.inference.pilots import Design, Designer
@@ -128,7 +129,7 @@ class Sampler:
         so_far, (first, usual) = state.run.length if state.run else 0, settings.BLOCKS
         length = int(min(so_far + first, max(usual, settings.BLOCK_GROWTH * so_far)))
         length = min(length, state.max_draws - state.drawn)
-        exact_cost = len(self._exact.samples) / (len(target) + settings.LEAST_ROWS)
+        exact_cost = len(self._exact.samples) / cost(len(target))
         values, tuning = effort(state.tuning, exact_cost, state.jump_rate)
         walk = Walk(target, state.proposal, tuning, state.rng)
         block = walk(state.ends, length, values, state.jump_rate, lambda x: advance_to(0.6 * x))
