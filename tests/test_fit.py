@@ -159,10 +159,9 @@ def test_a_uniform_prior_on_the_rate(small, reduced, along_h0):
 
 
 def test_the_local_rate_is_a_gamma_variable(small, small_fit):
-    names = small_fit.model.free
-    points = [dict(small.truths) | {n: small_fit.draws(n)[0, i] for n in names} for i in range(300)]
-    vt = [plain.sensitive_volume_time(small, "peak", point) for point in points]
-    assert stats.kstest(small_fit.draws("R0")[0, :300] * vt, stats.gamma(12).cdf).pvalue > 1e-3
+    points = small_fit.points(300)
+    vt = [plain.sensitive_volume_time(small, "peak", dict(x)) for _, x in points.iterrows()]
+    assert stats.kstest(points["R0"] * vt, stats.gamma(12).cdf).pvalue > 1e-3
 
 
 def test_the_same_seed_gives_the_same_fit_on_any_cores(small, small_fit):

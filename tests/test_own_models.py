@@ -16,6 +16,11 @@ from test_fit import assert_follows, fit
 import pysiren
 from pysiren import PysirenError
 from pysiren.engine.compiled import compile_model, slow_lines
+from pysiren.engine.inputs import SOFT
+from pysiren.engine.nuts import Tuning
+from pysiren.engine.processes import workspace
+from pysiren.engine.stand_in import StandIn
+from pysiren.inference.likelihood import Likelihood
 
 FIXED = {"alpha": 3, "beta": 1, "scale": 0, "H0_slope": 0, "drift": 0}
 IGNORED = {"shares[1]": 0.2, "shares[2]": 0.3, "shares[3]": 0.5, "pair[1]": 1, "pair[2]": 2}
@@ -47,6 +52,23 @@ def own_fit(tiny, model):
 @pytest.fixture(scope="module")
 def along_h0(tiny, model):
     return pysiren.loglike(tiny, model, IGNORED | {"H0": GRID})["log_likelihood"].to_numpy()
+
+
+def test_jumps_and_nuts_see_one_density_and_a_rejected_start_stops_no_other(tiny):
+    fixed = {name: value for name, value in FIXED.items() if name != "alpha"}
+    model, rng = pysiren.load_model(OWN, fix=fixed), np.random.default_rng(0)
+    with workspace() as space:
+        exact = Likelihood(space, tiny, model)
+        target = StandIn(space, model, exact.samples, SOFT, exact.target)
+        points = target.prior.draw(100, rng)[0]
+        rejected = target.prior.at(points)[0][:, list(model.parameters).index("alpha")] > 50
+        np.testing.assert_array_equal(np.isneginf(target.at(points)[1]), rejected)
+        draws = target.moved(points, Tuning(np.eye(points.shape[1]), 0.01, 2), 1, seed=1).flat
+        np.testing.assert_allclose(target.at(draws.coordinates)[1], draws.log_density, rtol=1e-8)
+    assert 0 < rejected.sum() < 50
+    np.testing.assert_array_equal(draws.coordinates[rejected], points[rejected])
+    assert draws.statistics["diverging"][rejected].all()
+    assert (draws.coordinates != points).any(axis=1).sum() > 30
 
 
 def test_a_prior_written_by_hand_shapes_the_posterior(own_fit, along_h0):

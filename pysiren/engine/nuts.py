@@ -17,7 +17,7 @@ from pysiren.basics.scratch import claimed
 from pysiren.engine.calls import execute, read_table
 from pysiren.engine.compiled import Compiled
 from pysiren.engine.inputs import write_data
-from pysiren.engine.processes import Workspace
+from pysiren.engine.processes import Workspace, batches
 
 # cmdstanpy makes a folder as it is imported, which it deletes only at an orderly exit.
 _until_exit = ExitStack()
@@ -25,7 +25,8 @@ _until_exit.enter_context(claimed(Path(cmdstanpy._TMPDIR)))
 
 # ArviZ's names for the columns that Stan's tables begin with.
 STATISTICS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
-_STARTS_PER_PROCESS = 64  # each holds two files open
+_GRADIENTS_PER_PROCESS = 200  # at least: starting one costs about 25
+_MOST_STARTS = 64  # for one process, since each holds two files open
 _WARMUP = 200
 # A prior such as `uniform(5, 80)` on an ordered vector is zero wherever Stan first looks.
 _START_RADII = (2, 8, 32, 128)
@@ -48,6 +49,13 @@ class Draws:
     the potential. The axes before the last are chain and draw, or draw alone."""
 
     table: np.ndarray
+
+    @classmethod
+    def stuck(cls, points: np.ndarray, log_density: np.ndarray, step_size: float) -> Draws:
+        """Transitions that diverged at once."""
+        found = {"lp": log_density, "energy": -log_density, "step_size": step_size, "diverging": 1}
+        statistics = [np.broadcast_to(found.get(name, 0), len(points)) for name in STATISTICS]
+        return cls(np.column_stack([*statistics, points, 0 * points, 0 * points]))
 
     def __getitem__(self, index: Any) -> Draws:
         return Draws(self.table[index])
@@ -98,7 +106,10 @@ def transitions(
     seed: int,
 ) -> Draws:
     """`count` transitions from each start. One process takes many starts, which cmdstanpy allows
-    only with threads; each has random numbers of its own, however they are shared out."""
+    only with threads; each has random numbers of its own.
+
+    They are NaN from a start at which Stan finds no finite gradient.
+    """
     (folder := space.new_path()).mkdir()
     symmetric = (tuning.covariance + tuning.covariance.T) / 2
     metric = write_data(folder / "metric.json", {"inv_metric": symmetric})
@@ -107,12 +118,12 @@ def transitions(
         plan = f"num_samples=0 num_warmup={count} save_warmup=1 adapt delta=0.6".split()
         plan += f"init_buffer=0 window=0 term_buffer={count}".split()
 
-    def run(numbers: np.ndarray) -> list[np.ndarray]:
+    def run(numbers: np.ndarray) -> list[np.ndarray | None]:
         def files(kind: str) -> str:
             return ",".join(str(folder / f"{number}-{kind}") for number in numbers)
 
         for number in numbers:
-            write_data(folder / f"{number}-start.json", starts[number])
+            stanio.write_stan_json(str(folder / f"{number}-start.json"), starts[number])
         status, log = execute(
             stan,
             *("sample", f"num_chains={len(numbers)}", *plan, "algorithm=hmc", "engine=nuts"),
@@ -123,15 +134,20 @@ def transitions(
             *("output", f"file={files('out.csv')}", f"diagnostic_file={files('steps.csv')}"),
             *("refresh=0", "sig_figs=17"),
         )
+        if status > 0 and "Initialization failed" in log:
+            if len(numbers) == 1:
+                return [None]
+            return [table for half in np.array_split(numbers, 2) for table in run(half)]
         if status:
             raise stan.failure(log, -status)
         return [read_table(folder / f"{number}-steps.csv")[1] for number in numbers]
 
-    ways = space.cores * -(-len(starts) // (space.cores * _STARTS_PER_PROCESS))
-    batches = np.array_split(np.arange(len(starts)), min(ways, len(starts)))
-    tables = space.run([partial(run, numbers) for numbers in batches])
+    least = min(_GRADIENTS_PER_PROCESS / (count * 2**tuning.max_depth), _MOST_STARTS / 2)
+    shares = batches(np.arange(len(starts)), least)
+    tables = [x for batch in space.run([partial(run, each) for each in shares]) for x in batch]
     shutil.rmtree(folder)
-    return Draws(np.array([table for batch in tables for table in batch]))
+    unstarted = np.full((count, len(STATISTICS) + 3 * len(symmetric)), np.nan)
+    return Draws(np.array([unstarted if table is None else table for table in tables]))
 
 
 def run_unaided(

@@ -22,12 +22,12 @@ from pysiren.engine.inputs import (
     write_data,
 )
 from pysiren.engine.nuts import run_unaided
-from pysiren.engine.processes import Workspace
+from pysiren.engine.processes import Workspace, batches
 from pysiren.engine.samples import one_sample
 from pysiren.models.model import Model
 
 CHAINS = 4
-_LEAST_BATCH = 200  # points, which take about as long as starting a process
+_LEAST_BATCH = 1000  # points, which take several times as long as starting a process
 
 
 class JointPrior:
@@ -47,11 +47,8 @@ class JointPrior:
         options = posterior_options(model, probes=len(names))
         data = write_data(space.new_path(".json"), self._data | options)
         points = np.pad(coordinates, ((0, 0), (len(names), 0)))
-        batches = np.array_split(points, min(space.cores, -(-len(points) // _LEAST_BATCH)))
-        tables, logs = zip(
-            *space.run([partial(self._probed, data, each, len(names)) for each in batches]),
-            strict=True,
-        )
+        tasks = [partial(self._probed, data, x, len(names)) for x in batches(points, _LEAST_BATCH)]
+        tables, logs = zip(*space.run(tasks), strict=True)
         found = np.concatenate(tables)
         if not (valid := np.isfinite(found[:, 1:]).all(axis=1)).any():
             raise self._stan.failure("".join(logs))

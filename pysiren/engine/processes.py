@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
@@ -30,7 +31,7 @@ class Workspace:
     _numbers: Iterator[int] = field(default_factory=count)
 
     def new_path(self, suffix: str = "") -> Path:
-        return self.folder / f"{next(self._numbers)}{suffix}"
+        return self.folder / f"{next(self._numbers):08}{suffix}"  # one length: see batches()
 
     def run[T](self, tasks: Sequence[Callable[[], T]]) -> list[T]:
         """The results of `tasks`. A failure stops them all."""
@@ -46,6 +47,15 @@ class Workspace:
                     with suppress(KeyboardInterrupt):  # an impatient second Ctrl-C
                         _stop_models(self.folder)
                 raise
+
+
+def batches(rows: np.ndarray, least: float) -> list[np.ndarray]:
+    """A power of two of them, each of at least so many rows, or else one.
+
+    They do not depend on the cores, because the last digit of Stan's sums depends on where its
+    vectors lie in memory, and so on all that its process was given.
+    """
+    return np.array_split(rows, 2 ** int(np.log2(max(len(rows) / max(least, 1), 1))))
 
 
 def usable_cores(cores: int | None) -> int:

@@ -18,9 +18,11 @@ from pysiren.engine.inputs import (
 )
 from pysiren.engine.nuts import Draws, Tuning, inits, transitions
 from pysiren.engine.prior import JointPrior
-from pysiren.engine.processes import Workspace
+from pysiren.engine.processes import Workspace, batches
 from pysiren.engine.samples import Samples
 from pysiren.models.model import Model
+
+_LEAST_BATCH = 450  # points: starting a process costs about 60
 
 
 class StandIn:
@@ -60,8 +62,8 @@ class StandIn:
             return output.variable("pysiren_beyond_prior")[:, 0]
 
         log_density, allowed = log_prior.copy(), np.flatnonzero(np.isfinite(log_prior))
-        batches = np.array_split(allowed, min(space.cores, len(allowed)))
-        log_density[allowed] += np.concatenate(space.run([partial(run, each) for each in batches]))
+        tasks = [partial(run, each) for each in batches(allowed, _LEAST_BATCH)]
+        log_density[allowed] += np.concatenate(space.run(tasks))
         return log_prior, np.where(np.isfinite(log_density), log_density, -np.inf)
 
     def moved(self, points: np.ndarray, tuning: Tuning, count: int, seed: int) -> Draws:
@@ -72,6 +74,9 @@ class StandIn:
             for start, row in zip(starts, self.prior.at(points)[0], strict=True):
                 start |= inits(declared, dict(zip(self._model.parameters, row, strict=True)))
         draws = transitions(self._space, self._stan, self._data, starts, tuning, count, seed)
+        if (failed := np.isnan(draws.log_density[:, 0])).any():
+            stuck = Draws.stuck(points[failed], self.at(points[failed])[1], tuning.step_size)
+            draws.table[failed] = stuck.table[:, None]
         self.gradients += int(draws.statistics["n_steps"].sum())
         return draws
 

@@ -61,8 +61,7 @@ class Walk:
         self._pool = proposed(self._target, self._proposal, int(values * count), self._rng)
         wanted = max(jump_rate, settings.LEAST_JUMP_RATE) * count
         chance = chances(softmax(self._pool.log_weights), wanted)
-        below = np.argmax(np.where(chance < 1, chance, 0))
-        self._log_ceiling = self._pool.log_weights[below] - np.log(chance[below])
+        self._log_ceiling = np.min(self._pool.log_weights[chance > 0] - np.log(chance[chance > 0]))
         self._values_per_landing = len(chance) / chance.sum()
         self._landings = self._accepted(self._pool)
 
@@ -116,9 +115,8 @@ class Walk:
         count = int(np.clip(np.mean([len(tour.rows) for tour in tours]) / 2, 1, length))
         starts, seed = np.array([tour.point for tour in tours]), int(self._rng.integers(2**31))
         draws = self._target.moved(starts, self._tuning, count, seed)
-        jumps = self._jumps(draws.flat.coordinates, draws.flat.log_density).reshape(
-            len(tours), count
-        )
+        flat = draws.flat
+        jumps = self._jumps(flat.coordinates, flat.log_density).reshape(len(tours), count)
         for tour, rows, x, ends in zip(tours, draws.table, draws.coordinates, jumps, strict=True):
             tour.point, tour.ended = x[-1], bool(ends.any())
             tour.rows += list(rows[: np.argmax(ends) + 1] if tour.ended else rows)

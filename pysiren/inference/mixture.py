@@ -73,11 +73,11 @@ class Mixture:
         weights = weights / weights.sum()
         margins, dimensions = Margins.fitted(points, weights), points.shape[1]
         scores, counts = margins.scores(points)[0], weights / np.sum(weights**2)
-        parts = parts[np.argsort(-parts @ counts)[: settings.COMPONENTS[1]]]
+        parts = parts[np.argsort(-parts @ counts)[: settings.MAX_COMPONENTS]]
         wanted = settings.COMPONENTS[0] + counts.sum() / (
             settings.POINTS_PER_COMPONENT * dimensions
         )
-        while len(parts) + 1 <= min(wanted, settings.COMPONENTS[1] / 2):
+        while len(parts) + 1 <= min(wanted, settings.COMPONENTS[1]):
             largest = parts[np.argmax(parts @ counts)]
             across = scores @ rng.standard_normal(dimensions)
             half = largest * (across > np.average(across, weights=largest * counts))

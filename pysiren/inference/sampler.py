@@ -128,7 +128,8 @@ class Sampler:
         state, target = self._state, self._designer.stand_in(self._state.design)
         so_far, (first, usual) = state.run.length if state.run else 0, settings.BLOCKS
         length = int(min(so_far + first, max(usual, settings.BLOCK_GROWTH * so_far)))
-        length = min(length, state.max_draws - state.drawn)
+        if (left := state.max_draws - state.drawn) < length + first:
+            length = left
         exact_cost = len(self._exact.samples) / cost(len(target))
         values, tuning = effort(state.tuning, exact_cost, state.jump_rate)
         walk = Walk(target, state.proposal, tuning, state.rng)
@@ -173,11 +174,13 @@ class Sampler:
         kept = after_warm_up(stretches)
         state.run = run = Run.judged(model, self._varying, kept, state.min_ess, state.rng)
         logger.debug("%d draws a chain: %s", run.length, run.diagnostics)
-        problems = run.diagnostics.problems
-        state.finished = not problems or left < 2
-        # More draws of the same stand-in would not lighten the weights' tail.
-        if len(problems) == 1 and run.diagnostics.khat >= MAX_KHAT and left >= run.length:
-            state.run, state.flawed = None, latest if can_repair else None
+        found = run.diagnostics
+        state.finished = not found.problems or not left
+        # More draws would not lighten the weights' tail. Nor would a repair, if few are lost to it.
+        only_tail = len(found.problems) == 1 and found.khat >= MAX_KHAT
+        worth_it = found.efficiency < settings.GOOD_EFFICIENCY and left >= run.length
+        if only_tail and worth_it and can_repair:
+            state.run, state.flawed = None, latest
 
     @cached_property
     def _varying(self) -> list[str]:

@@ -36,9 +36,8 @@ def scouted(
         draws = target.moved(points, tuning, settings.SCOUT_STEPS, int(rng.integers(2**31)))
         heights = draws.log_density[:, -3:].mean(axis=1)
         best = np.quantile(heights, 0.75)
-        late = draws[
-            heights > best - settings.SCOUT_LAG * scatter, settings.SCOUT_STEPS // 2 :
-        ].flat
+        near = heights >= best - settings.SCOUT_LAG * scatter
+        late = draws[near, settings.SCOUT_STEPS // 2 :].flat
         logger.debug("The search has reached %.0f", best)
         if best < level + settings.SCOUT_GAIN * scatter:
             break

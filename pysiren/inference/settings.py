@@ -58,8 +58,9 @@ HEATS, HEAT_SHARES = (1, 0.5), (0.8, 0.2)
 # In effective points for each dimension: a component is added for each of the first number, and its
 # correlations are its own beyond the second.
 POINTS_PER_COMPONENT, PULL = 20, 5
-# More, of either, gained nothing on points that the fit had not seen.
-COMPONENTS, EM_STEPS = (3, 12), 6
+# It starts with the first number of components, and is split into at most the second: more gained
+# nothing on points that it had not seen. The rest are for places at which it proves too thin.
+COMPONENTS, MAX_COMPONENTS, EM_STEPS = (3, 6), 20, 6
 # It learns from this many of the latest sets of points, each thinned to this size.
 MEMORY, CLOUD_POINTS = 10, 3000
 
