@@ -76,7 +76,7 @@ def test_a_fit_runs_the_library_that_it_holds(small_fit):
     sources[name] = sources[name].replace("paired(vector", "paired(not Stan")
     tree.attrs = tree.attrs | {"model": json.dumps(model)}
     with pytest.raises(PysirenError, match=r"mass\.stan"):
-        pysiren.evidence(pysiren.Fit(tree))
+        pysiren.evidence(pysiren.Fit(tree), points=100)
 
 
 @pytest.mark.parametrize(

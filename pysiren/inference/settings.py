@@ -99,7 +99,7 @@ BLOCKS, BLOCK_GROWTH = (40, 100), 0.2
 EFFORT, EFFORT_LIMITS, VALUES_PER_GRADIENT = 0.7, (15, 80), 2.5
 # That is if this share of the draws stay, and do not jump. It goes as the root of their share, by a
 # factor within these limits. NUTS gets more still as jumps become rare.
-USUAL_STAYS, EFFORT_FACTORS = 0.1, (0.5, 2.5)
+USUAL_STAYS, EFFORT_FACTORS = 0.1, (0.35, 2.5)
 # Proposals are counted as if for at least this rate of jumps. Else, if the rate were to rise, a
 # block would need many times those that were planned.
 LEAST_JUMP_RATE = 0.4

@@ -65,6 +65,9 @@ def _check_whole(fit: Fit) -> None:
     for name in ("problems", "notes"):
         TypeAdapter(list[str]).validate_json(fit.tree.attrs[name])
     TypeAdapter(dict[str, str]).validate_json(fit.tree.attrs["versions"])
+    if "evidence" in fit.tree.children:
+        found = {name: each.item() for name, each in fit.tree["evidence"].to_dataset().items()}
+        TypeAdapter(tuple[float, float]).validate_python((found.get("log_z"), found.get("error")))
     if not fit.model.free or fit.points(1).empty or not fit.catalog.names:
         raise ValueError("it has no draws")
 
