@@ -88,9 +88,7 @@ def test_a_killed_worker_costs_only_time(study_file, tmp_path):
         while not killed and processes[0].poll() is None:
             for worker in processes[1:]:
                 with suppress(psutil.Error):
-                    if not killed and any(
-                        "method=sample" in c.cmdline() for c in worker.children()
-                    ):
+                    if not killed and any("sample" in c.cmdline() for c in worker.children()):
                         worker.kill()
                         killed.append(worker)
             time.sleep(0.01)

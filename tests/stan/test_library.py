@@ -10,6 +10,7 @@ M = np.geomspace(2, 150, 60)
 # These take the grids or the samples, and are tested against plain likelihoods and quadrature.
 IN_WHOLE_MODELS = {"paired", "given_primary", "paired_by_ratio", "tapered_power_law"}
 IN_WHOLE_MODELS |= {"varying_power_law", "varying_taper", "normalised_by_z", "given_primary_by_z"}
+IN_WHOLE_MODELS |= {"drifting_peak", "peak_scale", "peak_cut"}
 CHI = np.linspace(-0.95, 0.95, 20)
 
 
