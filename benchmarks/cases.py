@@ -63,7 +63,10 @@ def catalogs(lite: Path) -> dict[str, Callable[[], pysiren.Catalog]]:
 
 
 def random_case(seed: int) -> tuple[Case, Callable[[], pysiren.Catalog]]:
-    """A catalog of 4 to 150 events, any model or example, and two priors cut to a random half."""
+    """A catalog of 4 to 150 events, any model or example, and two priors cut to a random half.
+
+    A parameter that the model holds fixed can be among them, and is then freed.
+    """
     rng = np.random.default_rng(seed)
     events, samples = (int(np.exp(rng.uniform(*np.log(ends)))) for ends in ((4, 150), (300, 3000)))
     root = Path(__file__).parents[1]

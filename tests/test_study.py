@@ -109,6 +109,22 @@ def test_a_killed_worker_costs_only_time(study_file, tmp_path):
     assert found.table.query("parameter == 'H0'")["seed"].tolist() == [1, 2, 3]
 
 
+def test_a_dropped_connection_costs_only_time(study_file):
+    dropped = []
+
+    def drop_it_while_a_fit_samples():
+        while not dropped:
+            with suppress(psutil.Error):
+                if any("sample" in c.cmdline() for c in psutil.Process().children(recursive=True)):
+                    dropped.extend(x for x in Client._instances if x.status == "running")
+            time.sleep(0.01)
+        dropped[0].loop.add_callback(dropped[0].scheduler_comm.comm.abort)
+
+    threading.Thread(target=drop_it_while_a_fit_samples, daemon=True).start()
+    assert pysiren.study(study_file("catalogs.small.file = 'small.nc'")).failures.empty
+    assert dropped
+
+
 SUBMIT = {
     "slurm": (
         "sbatch",

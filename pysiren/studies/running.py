@@ -17,6 +17,7 @@ from pysiren.studies.jobs import QUANTILES, run_job
 
 logger = logging.getLogger(__name__)
 
+_ATTEMPTS = 4
 LABELS = ["catalog", "model", "seed"]
 COLUMNS = [
     *LABELS,
@@ -101,19 +102,30 @@ def _run(
     jobs: list[Job], cluster: Mapping[str, Any], cores: int | None, folder: Path
 ) -> dict[Path, str]:
     """Run the jobs, and say why each one failed that did."""
-    failures = {}
+    failures, done = {}, 0
     with connected(cluster, cores, len(jobs), folder) as (client, cores):
-        futures = {
-            client.submit(run_job, job, cores, pure=False, priority=-order): job
-            for order, job in enumerate(jobs)
-        }
-        for done, future in enumerate(as_completed(futures, loop=client.loop), start=1):
-            job = futures[future]
+        running, attempts = as_completed(loop=client.loop), {}
+
+        def submit(order: int, attempt: int) -> None:
+            future = client.submit(run_job, jobs[order], cores, pure=False, priority=-order)
+            attempts[future] = order, attempt
+            running.add(future)
+
+        for order in range(len(jobs)):
+            submit(order, 1)
+        for future in running:
+            order, attempt = attempts.pop(future)
+            job = jobs[order]
             try:
+                # If its connection drops, Dask cancels every job, and then connects again.
+                if future.cancelled() and attempt < _ATTEMPTS:
+                    submit(order, attempt + 1)
+                    continue
                 future.result()
             except Exception as error:  # whatever stops one fit must not stop the rest
                 ours = isinstance(error, PysirenError)
                 failures[job.path] = str(error) if ours else f"{type(error).__name__}: {error}"
+            done += 1
             outcome = f"failed: {failures[job.path]}" if job.path in failures else "finished."
             logger.info(
                 "[%d/%d] %s, %s, seed %d %s", done, len(jobs), *job.labels.values(), outcome
