@@ -53,7 +53,8 @@ class Draws:
     @classmethod
     def stuck(cls, points: np.ndarray, log_density: np.ndarray, step_size: float) -> Draws:
         """Transitions that diverged at once."""
-        found = {"lp": log_density, "energy": -log_density, "step_size": step_size, "diverging": 1}
+        found: dict[str, Any] = {"lp": log_density, "energy": -log_density}
+        found |= {"step_size": step_size, "diverging": 1}
         statistics = [np.broadcast_to(found.get(name, 0), len(points)) for name in STATISTICS]
         return cls(np.column_stack([*statistics, points, 0 * points, 0 * points]))
 

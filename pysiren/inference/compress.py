@@ -81,7 +81,7 @@ class Compressor:
         counts = kept_counts(recipe.size, events)
         # The events' errors add in ln L, and the injections' counts once for each.
         ridges = settings.RIDGE * sparseness(events) ** np.append(np.ones(events), 3)
-        if cost(np.minimum(sizes, counts).sum()) > cost(len(everything)) / 2:
+        if cost(int(np.minimum(sizes, counts).sum())) > cost(len(everything)) / 2:
             return None
         powers = self.likelihood.powers
         # The blocks' shares show which samples are heavy at each point. Guides that differ most in

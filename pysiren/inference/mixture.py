@@ -74,12 +74,11 @@ class Mixture:
         margins, dimensions = Margins.fitted(points, weights), points.shape[1]
         scores, counts = margins.scores(points)[0], weights / np.sum(weights**2)
         parts = parts[np.argsort(-parts @ counts)[: settings.MAX_COMPONENTS]]
-        wanted = settings.COMPONENTS[0] + counts.sum() / (
-            settings.POINTS_PER_COMPONENT * dimensions
-        )
-        while len(parts) + 1 <= min(wanted, settings.COMPONENTS[1]):
+        fewest, most = settings.COMPONENTS
+        wanted = fewest + counts.sum() / (settings.POINTS_PER_COMPONENT * dimensions)
+        while len(parts) + 1 <= min(wanted, most):
             largest = parts[np.argmax(parts @ counts)]
-            across = scores @ rng.standard_normal(dimensions)
+            across = scores @ rng.standard_normal(size=(dimensions,))
             half = largest * (across > np.average(across, weights=largest * counts))
             largest -= half
             parts = np.vstack([parts, half])
