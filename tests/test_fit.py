@@ -212,7 +212,7 @@ def test_the_summary(small_fit):
 def test_split_h0s_report_their_tension_and_what_they_learned(small, reduced):
     # No mass in this catalog is near m_t, so the spins cannot tell anything about H0.
     model = reduced("spin-transition", "H0", fix={"m_t": 890}, own_h0=["spin"])
-    result = fit(small, model, chains=12)  # information is noisier than a quantile
+    result = fit(small, model, min_ess=4000)  # information is noisier than a quantile
     summary = result.summary()
     learned = summary.hubble["bits learned"]
     points = [dict(small.truths) | {"H0": H0, "m_t": 890} for H0 in GRID]
