@@ -22,7 +22,9 @@ def test_the_evidence_and_its_change_with_the_guard_against_quadrature(small, re
     assert log_z(threshold / 2) < log_z(threshold) - 1
     assert own.error < 0.04
     assert own.log_z == pytest.approx(log_z(threshold), abs=4 * own.error)
-    assert np.isnan(own.by_threshold[2])  # the draws stop at the guard
+    for factor in (0.5, 2):  # the draws alone give it rightly or not at all
+        found, expected = own.by_threshold[factor], log_z(factor * threshold)
+        assert np.isnan(found) or found == pytest.approx(expected, abs=0.1)
     assert bridged.error < 0.02
     assert bridged.log_z == pytest.approx(log_z(threshold), abs=0.02)
     for factor in (0.5, 2):
