@@ -42,6 +42,7 @@ class StandIn:
         self._rows = len(samples)
         self._columns = stan_columns(model, model.free)
         self._declared = [list(model.parameters).index(name) for name in as_declared(model)]
+        self._slots = len(self._columns) - len(self._declared)
         data = program_data(model, samples, resolution, target)
         data |= posterior_options(model, "sampling")
         self._data = write_data(space.new_path(".json"), data)
@@ -54,7 +55,8 @@ class StandIn:
         """ln of the prior and of the posterior: the second is the density that NUTS reports."""
         values, log_prior = self.prior.at(points)
         self.values += len(points)
-        table, space = self._as_stan_reads(points, values), self._space
+        space = self._space
+        table = np.hstack([points[:, : self._slots], values[:, self._declared]])
 
         def run(rows: np.ndarray) -> np.ndarray:
             path = write_table(space, list(self._columns.values()), table[rows])
@@ -68,8 +70,8 @@ class StandIn:
 
     def moved(self, points: np.ndarray, tuning: Tuning, count: int, seed: int) -> Draws:
         """`count` transitions of NUTS from each point."""
-        declared, slots = as_declared(self._model), len(self._columns) - len(self._declared)
-        starts = [{"pysiren_position": point[:slots]} for point in points]
+        declared = as_declared(self._model)
+        starts = [{"pysiren_position": point[: self._slots]} for point in points]
         if declared:
             for start, row in zip(starts, self.prior.at(points)[0], strict=True):
                 start |= inits(declared, dict(zip(self._model.parameters, row, strict=True)))
@@ -79,7 +81,3 @@ class StandIn:
             draws.table[failed] = stuck.table[:, None]
         self.gradients += int(draws.statistics["n_steps"].sum())
         return draws
-
-    def _as_stan_reads(self, points: np.ndarray, values: np.ndarray) -> np.ndarray:
-        slots = len(self._columns) - len(self._declared)
-        return np.hstack([points[:, :slots], values[:, self._declared]])

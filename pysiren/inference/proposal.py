@@ -83,7 +83,12 @@ def resampled(
     clouds: Sequence[Cloud], heat: float, count: float, rng: np.random.Generator
 ) -> tuple[Cloud, np.ndarray]:
     """`count` distinct points, or twice the effective number if less; and the weights left."""
-    weights = weighed(clouds, heat)[0]
+    return _picked(clouds, weighed(clouds, heat)[0], count, rng)
+
+
+def _picked(
+    clouds: Sequence[Cloud], weights: np.ndarray, count: float, rng: np.random.Generator
+) -> tuple[Cloud, np.ndarray]:
     chance = chances(weights, min(count, 2 * weights.sum()))
     order = rng.permutation(len(chance))
     kept = order[np.diff(np.floor(np.cumsum(chance[order]) + rng.random()), prepend=0) > 0]
@@ -104,7 +109,8 @@ class Proposal:
         for the points at which they were far too thin."""
         mixtures = []
         for k, heat in enumerate(settings.HEATS):
-            cloud, weights = resampled(clouds, heat, 2 * settings.CLOUD_POINTS, rng)
+            of_all, power = weighed(clouds, heat)
+            cloud, weights = _picked(clouds, of_all, 2 * settings.CLOUD_POINTS, rng)
             parts = np.ones((1, len(weights)))
             if earlier:
                 misfit = cloud.log_ratio(heat, earlier.mixtures[k].log_density(cloud.points))
@@ -114,7 +120,7 @@ class Proposal:
                 missed = misfit > high + 1.5 * (high - low) + 1  # Tukey's fence
                 parts = np.vstack([earlier.mixtures[k].parts(cloud.points) * ~missed, missed])
             found = Mixture.fitted(cloud.points, weights, rng, parts)
-            widening = 1 + settings.WIDENING * (1 - weighed(clouds, heat)[1])
+            widening = 1 + settings.WIDENING * (1 - power)
             mixtures.append(replace(found, roots=widening * found.roots))
         return cls(mixtures)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -37,13 +37,13 @@ class Stretch:
             f"ln Z {self.log_integral:.2f}"
         )
 
-    @property
+    @cached_property
     def log_ratio(self) -> np.ndarray:
         """The exact posterior over the stand-in, by chain and draw."""
         exact = np.nan_to_num(self.exact.log_posterior, nan=-np.inf, neginf=-np.inf)
         return exact.reshape(-1, len(self.draws)).T - self.draws.log_density
 
-    @property
+    @cached_property
     def void(self) -> np.ndarray:
         """The draws that the stand-in overrates so far that they have next to no weight."""
         usual = np.quantile(self.log_ratio, 0.9, method="higher")
