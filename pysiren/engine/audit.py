@@ -10,7 +10,7 @@ from scipy.stats import qmc
 from pysiren.engine.calls import generate, write_points
 from pysiren.engine.compiled import compile_model
 from pysiren.engine.densities import one_cosmology, source_samples
-from pysiren.engine.inputs import EXACT, MASS_RANGE, point_options, program_data, write_data
+from pysiren.engine.inputs import EXACT, mass_range, point_options, program_data, write_data
 from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import Samples
 from pysiren.models.model import Model
@@ -67,7 +67,7 @@ def audit(space: Workspace, model: Model, points: pd.DataFrame) -> Audit:
 def _samples(model: Model, cosmology: dict[str, float], z: float) -> Samples:
     """Groups over the masses, then over the spins at each site, then one at extreme spins.
     `factor` is each row's volume."""
-    parts = [_over_masses(repeat) for repeat in range(_REPEATS)]
+    parts = [_over_masses(*mass_range(model), repeat) for repeat in range(_REPEATS)]
     parts += [_over_spins(model, *site, repeat) for site in SITES for repeat in range(_REPEATS)]
     ends = {"a_1": [_NEAR_END, 1 - _NEAR_END], "a_2": [_NEAR_END, 1 - _NEAR_END]}
     parts.append(pd.DataFrame(ends | {"m1": 30.0, "m2": 20.0, "volume": 1.0}))
@@ -77,11 +77,11 @@ def _samples(model: Model, cosmology: dict[str, float], z: float) -> Samples:
     return replace(source_samples(model, cosmology, sources, group), factor=sources["volume"])
 
 
-def _over_masses(repeat: int) -> pd.DataFrame:
+def _over_masses(low: float, high: float, repeat: int) -> pd.DataFrame:
     """Denser at equal masses, where a steep pairing puts them all."""
     u, v = qmc.Sobol(2, rng=repeat).random(_MASS_POINTS).T
-    span = np.log(MASS_RANGE[1] / MASS_RANGE[0])
-    m1 = MASS_RANGE[0] * np.exp(span * u)
+    span = np.log(high / low)
+    m1 = low * np.exp(span * u)
     volume = span * m1**2 * 3 * v**2 / _MASS_POINTS
     return pd.DataFrame({"m1": m1, "m2": m1 * (1 - v**3), "volume": volume})
 

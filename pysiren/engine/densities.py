@@ -11,11 +11,10 @@ from pysiren.basics.errors import PysirenError
 from pysiren.basics.tables import numeric_column
 from pysiren.catalogs.columns import COMPONENT_SPINS, RULES, check_column
 from pysiren.engine.evaluate import Evaluator
-from pysiren.engine.inputs import EXACT, FINEST, MASS_RANGE, Resolution
+from pysiren.engine.inputs import EXACT, FINEST, Resolution, mass_range
 from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import Samples, make_samples
 from pysiren.models.model import Model
-from pysiren.models.sirens import DEFAULT_COSMOLOGY
 from pysiren.physics.cosmology import siren_distance, volume_time
 from pysiren.physics.spins import effective_spin
 
@@ -61,7 +60,7 @@ def _source_columns(model: Model, sources: Mapping[str, ArrayLike]) -> dict[str,
 def one_cosmology(model: Model, points: pd.DataFrame) -> dict[str, float]:
     """The first point's, with one H0. A population belongs to the source frame, so any will do."""
     first = points.iloc[0]
-    shape = {name: float(first[name]) for name in DEFAULT_COSMOLOGY}
+    shape = {name: float(first[name]) for name in model.cosmology}
     return shape | dict.fromkeys(model.hubble_names, float(first[model.hubble_names[0]]))
 
 
@@ -86,8 +85,9 @@ def population_integral(
     """The integral of p_mass × p_spin × psi over masses and spins, by quasi-Monte Carlo; and
     the error that plain Monte Carlo would have, which is larger."""
     u = qmc.Sobol(6, rng=0).random(points).T
-    span = np.log(MASS_RANGE[1] / MASS_RANGE[0])
-    m1 = MASS_RANGE[0] * np.exp(span * u[0])
+    low, high = mass_range(model)
+    span = np.log(high / low)
+    m1 = low * np.exp(span * u[0])
     sources = {"m1": m1, "m2": m1 * (1 - u[1]), "z": np.full(points, z), "a_1": u[2], "a_2": u[3]}
     sources |= {"cos_tilt_1": 2 * u[4] - 1, "cos_tilt_2": 2 * u[5] - 1}
     point = dict(zip(model.parameters, values, strict=True))

@@ -24,7 +24,7 @@ _EARLY_SLOTS = (
 _BEYOND_PRIOR = (
     "array[pysiren_sampling * (1 - pysiren_generating)] real pysiren_beyond_prior; "
     "if (size(pysiren_beyond_prior)) pysiren_beyond_prior[1] = "
-    "log_likelihood - rising_with(table_z, Om, w0, wa, Xi0, n, softness);"
+    "log_likelihood - ({});"
 )
 _DENSITY = re.compile(r"_(lu?p[dm]f|lc?cdf)$")  # which `~` leaves out
 COPY = "pysiren_copy_"  # and its name: a transformed parameter among the generated quantities
@@ -58,7 +58,10 @@ def derive(program: Program) -> Source:
         return source.blocks[block].end, source.blocks[block].end, " ".join(texts)
 
     sirens = f"pysiren_slot[{number['H0 sirens']}]" if "H0 sirens" in number else "H0"
-    outputs = " ".join([piece("outputs").replace("pysiren_siren_H0", sirens), *_outputs(outline)])
+    prior_alone = piece("without_likelihood")
+    beyond = _BEYOND_PRIOR.format(re.findall(r"log_likelihood ?=([^;]*);", prior_alone)[0].strip())
+    totals = piece("outputs").replace("pysiren_siren_H0", sirens)
+    outputs = " ".join([totals, beyond, *_outputs(outline)])
     last = len(source.text)
     edits = [
         end("functions", piece("functions")),
@@ -70,7 +73,7 @@ def derive(program: Program) -> Source:
             *(_from_slots(each, number) for each in adjustable.values()),
             *(f"vector[pysiren_summing * N] pysiren_average_{name};" for name in averages),
         ),
-        (densities.end, densities.end, piece("without_likelihood")),
+        (densities.end, densities.end, prior_alone),
         *_densities(outline, number),
         *_priors(adjustable, number),
         start("model", piece("priors").replace("pysiren_values", _values(outline))),
@@ -165,7 +168,6 @@ def _values(outline: Outline) -> str:
 
 
 def _outputs(outline: Outline) -> Iterator[str]:
-    yield _BEYOND_PRIOR
     for name in outline.event_averages:
         yield f"array[pysiren_summing * n_groups] real pysiren_sums_{name};"
         sums = f"group_sums(pysiren_weight .* pysiren_average_{name}, sum_factor, group_start)"

@@ -11,14 +11,14 @@ import orjson
 from pysiren.catalogs.columns import COMPONENT_SPINS
 from pysiren.engine.derive import slots
 from pysiren.engine.samples import Samples
-from pysiren.models.model import Model
+from pysiren.models.model import LEAST_MASS, Model
 from pysiren.models.outline import LIBRARY
 from pysiren.models.priors import UNBOUNDED, Parameter, Prior
 from pysiren.models.sirens import TABLE_NODES
 from pysiren.physics.cosmology import SHAPE_PARAMETERS, distance_table
 
-MASS_RANGE = (0.8, 1000.0)
 _TASKS = ("sampling", "summing", "weighing", "auditing", "finishing", "generating")
+_SLICED = {f"{LIBRARY}evolving.stan", f"{LIBRARY}both_masses.stan"}
 _TURNING_DISTANCE = 1500  # Mpc: ln(1 + d / this) goes roughly as ln(1+z)
 
 
@@ -57,18 +57,24 @@ class Target:
 _NO_TARGET = Target(np.ones(1), 0)
 
 
+def mass_range(model: Model) -> tuple[float, float]:
+    """Of the mass grid. It starts below any value that can be given to a low edge."""
+    edges = [parameter.limits[0] for parameter in model.low_edges]
+    return 0.8 * max(min([1, *edges]), LEAST_MASS), 1000.0
+
+
 def program_data(
     model: Model, samples: Samples, resolution: Resolution, target: Target = _NO_TARGET
 ) -> dict[str, Any]:
     """What a plain program needs."""
-    columns = samples.columns
-    masses = _grid(MASS_RANGE[0], max(MASS_RANGE[1], columns["m1_det"].max()), resolution.mass)
+    columns, (lightest, heaviest) = samples.columns, mass_range(model)
+    masses = _grid(lightest, max(heaviest, columns["m1_det"].max()), resolution.mass)
     distances = _grid(columns["distance"].min(), columns["distance"].max(), resolution.distance)
     # Stan integrates the distance itself wherever the cosmology differs from the table's.
     fixed = [model.parameters[name].fixed for name in SHAPE_PARAMETERS]
     shape = (0.3, -1, 0) if None in fixed else fixed
     table_z, table_log_distance = distance_table(resolution.redshift, *shape)
-    evolving = f"{LIBRARY}evolving.stan" in model.program.sources
+    evolving = _SLICED & model.program.sources.keys()
     slice_nodes = _slice_nodes(distances, resolution.slices) if evolving else []
     noise = samples.noise_factor if samples.noise_factor.any() else np.empty(0)
     events = len(target.samples_drawn) - 1
@@ -193,4 +199,4 @@ def _options(
 def _supplier(model: Model, slot: str) -> Parameter:
     if slot.startswith("H0 "):
         return model.parameters[model.hubble_of(slot.removeprefix("H0 "))]
-    return model.parameters.get(slot) or model.parameters[model.hubble_names[0]]
+    return model.parameter(model.hubble_names[0] if slot == "H0" and slot not in model.parameters else slot)

@@ -16,7 +16,7 @@ type _Line = tuple[str, str]  # a block, and a statement for it
 
 def literal_program(model: Model, with_library: bool) -> str:
     """The program, in one file. `with_library` writes out the library's includes too, which the
-    text needs for several Hubble constants."""
+    text needs for several Hubble constants, or to change a constant of the library."""
     program = model.program
     variables = program.outline.variables  # which refuses a program that cannot be read
     source = flattened(
@@ -26,6 +26,8 @@ def literal_program(model: Model, with_library: bool) -> str:
     )
     outline, changed, lines = Outline(source), {}, []
     for name, variable in variables.items():
+        if program.outline.is_librarys(variable) and not with_library:
+            continue
         if name == "H0" and model.hubble_names != ["H0"]:
             wanted = [[model.parameters[each]] for each in model.hubble_names]
         elif (elements := _of(model, variable)) != variable.parameters():
@@ -56,7 +58,7 @@ def literal_name(model: Model, parameter: Parameter) -> str:
 
 
 def _of(model: Model, variable: Variable) -> list[Parameter]:
-    return [model.parameters[each.name] for each in variable.elements]
+    return [model.parameter(each.name) for each in variable.elements]
 
 
 def _alike(elements: Sequence[Parameter]) -> bool:

@@ -10,9 +10,14 @@ from pydantic import TypeAdapter
 
 from pysiren.basics.errors import PysirenError
 from pysiren.models.guard import Guard
+from pysiren.models.outline import COSMOLOGY
 from pysiren.models.priors import Parameter
 from pysiren.models.program import Program
-from pysiren.models.sirens import DEFAULT_COSMOLOGY, BrightSiren
+from pysiren.models.sirens import BrightSiren
+from pysiren.physics.cosmology import DEFAULT_COSMOLOGY
+
+BLACK_HOLE_MASS = 2.0  # a population that reaches below this has neutron stars
+LEAST_MASS = 0.1
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,7 +39,7 @@ class Model:
         if not (
             self.mass_features
             and self.hubble.keys() >= {*self.mass_features, "redshift"}
-            and self.parameters.keys() >= {*self.hubble.values(), *DEFAULT_COSMOLOGY}
+            and self.parameters.keys() >= {*self.hubble.values(), *COSMOLOGY}
         ):
             raise PysirenError(f"The model {self.name} lacks a Hubble constant or a cosmology.")
 
@@ -59,6 +64,26 @@ class Model:
     def headline(self) -> str:
         """The parameter that a result is chiefly about."""
         return (self.free_hubble or self.free)[0]
+
+    @property
+    def cosmology(self) -> list[str]:
+        """The names of the parameters beside H0 that relate distance to redshift."""
+        return [name for name in DEFAULT_COSMOLOGY if name in self.parameters]
+
+    @property
+    def low_edges(self) -> list[Parameter]:
+        """The parameters that say where the masses start."""
+        return [p for name, p in self.parameters.items() if name.startswith("m_min")]
+
+    @property
+    def lightest(self) -> float:
+        """The least mass that the priors allow, or that of the lightest black holes if less."""
+        ends = [p.support[0] if p.fixed is None else p.fixed for p in self.low_edges]
+        return max(min([BLACK_HOLE_MASS, *ends]), LEAST_MASS)
+
+    def parameter(self, name: str) -> Parameter:
+        """A stored model does not list the constants that options have since come to reach."""
+        return self.parameters.get(name) or self.program.outline.parameters[name]
 
     def described(self) -> dict[str, str]:
         """Each parameter's prior or value, then the other choices that shape the posterior."""

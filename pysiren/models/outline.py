@@ -12,7 +12,7 @@ from pysiren.models.variables import LIMITS, Sampling, Variable
 
 LIBRARY = "pysiren/"
 MAX_ELEMENTS = 2000
-_COSMOLOGY = ("H0", "Om", "w0", "wa", "Xi0", "n")
+COSMOLOGY = ("Om", "w0", "wa", "Xi0", "n")  # which every program declares
 _TRANSFORMED = "transformed parameters"
 _ADDS_LIKELIHOOD = r"target ?\+= ?log_likelihood ?;"
 
@@ -31,6 +31,9 @@ class Outline:
 
     def is_own(self, position: int) -> bool:
         return not self.source.place(position)[0].startswith(LIBRARY)
+
+    def is_librarys(self, variable: Variable) -> bool:
+        return not self.is_own(variable.declaration.statement.start)
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
@@ -185,7 +188,7 @@ class Outline:
             if self.is_own(each.statement.start):
                 problem = f"pysiren has no value for {each.name}. Set it in `transformed data`."
                 raise self.refusal(each.statement, problem)
-        for name in _COSMOLOGY:
+        for name in ("H0", *COSMOLOGY):
             if name not in self.variables or self.variables[name].elements[0].name != name:
                 raise PysirenError(
                     f"{main} must declare {name} as a real in `parameters`, or set it to a number "

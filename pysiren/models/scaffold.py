@@ -62,6 +62,10 @@ def _settings(model: Model) -> str:
         for h0, group in groups.items():
             parameter, name = model.parameters[h0], "_".join(["H0", *group]) if h0 != "H0" else h0
             settings[f"priors.{name}"] = parameter.fixed or str(parameter.prior)
+    outline = model.program.outline
+    for variable in filter(outline.is_librarys, outline.variables.values()):
+        if (own := model.parameter(variable.name)).fixed != variable.constant:
+            settings[f"priors.{own.name}"] = str(own.prior) if own.fixed is None else own.fixed
     if model.max_rate:
         settings["priors.R0"] = f"uniform(0, {model.max_rate:g})"
     return "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())

@@ -10,12 +10,11 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
 
 from pysiren.basics.errors import PysirenError
-from pysiren.physics.cosmology import siren_distance
+from pysiren.physics.cosmology import DEFAULT_COSMOLOGY, siren_distance
 
 SPEED_OF_LIGHT = 299792.458  # km/s
 # A siren's sources are taken to be spread evenly in d³, which fails by about z, and here by 20%.
 MAX_VELOCITY = 60_000.0
-DEFAULT_COSMOLOGY = {"Om": 0.3065, "w0": -1.0, "wa": 0.0, "Xi0": 1.0, "n": 2.0}
 TABLE_NODES = 1000
 
 
@@ -66,8 +65,8 @@ class BrightSiren:
         self, h0: ArrayLike, cosmology: Mapping[str, float] = DEFAULT_COSMOLOGY
     ) -> np.ndarray:
         """ln L at each H0, with the other parameters of the cosmology as given."""
-        at_unit_h0, _ = siren_distance(np.array(self.redshift), 1, cosmology)
-        return np.interp(np.log(at_unit_h0 / np.asarray(h0)), *self.table)
+        distance, _ = siren_distance(np.array(self.redshift), np.asarray(h0), cosmology)
+        return np.interp(np.log(distance), *self.table)
 
     def posterior(
         self, prior: Any, draws: int = 20_000, cosmology: Mapping[str, float] = DEFAULT_COSMOLOGY

@@ -6,10 +6,13 @@ from functools import lru_cache
 import numpy as np
 from astropy.cosmology import FlatLambdaCDM, Flatw0waCDM
 from scipy.interpolate import CubicSpline
+from scipy.special import expit
 
 from pysiren.physics.spins import Numbers
 
 SHAPE_PARAMETERS = ("Om", "w0", "wa")
+GENERAL_RELATIVITY = {"Xi0": 1.0, "n": 2.0, "c_M": 0.0, "D": 4.0, "log10_R_c": 3.0, "n_D": 1.0}
+DEFAULT_COSMOLOGY = {"Om": 0.3065, "w0": -1.0, "wa": 0.0} | GENERAL_RELATIVITY
 
 
 def universe(H0: float, Om: float, w0: float = -1, wa: float = 0) -> FlatLambdaCDM | Flatw0waCDM:
@@ -33,14 +36,25 @@ def distance_table(
 
 
 def siren_distance(
-    z: np.ndarray, H0: float, point: Mapping[str, float]
+    z: np.ndarray, H0: Numbers, point: Mapping[str, float]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The gravitational-wave distance in Mpc, and its derivative by z."""
-    table_z, log_distance = distance_table(0.02, *(point[name] for name in SHAPE_PARAMETERS))
-    propagation = point["Xi0"] + (1 - point["Xi0"]) * (1 + table_z) ** -point["n"]
-    curve = CubicSpline(np.log(table_z), log_distance + np.log(propagation), bc_type="natural")
-    distance = universe(H0, 0).hubble_distance.to_value("Mpc") * np.exp(curve(np.log(z)))
-    return distance, distance / z * curve(np.log(z), 1)
+    """The gravitational-wave distance in Mpc, and its derivative by z. The laws are those of
+    `stan/pysiren/functions/cosmology.stan`, and any that `point` omits have no effect."""
+    shape, law = [point[name] for name in SHAPE_PARAMETERS], GENERAL_RELATIVITY | dict(point)
+    table_z, log_light = distance_table(0.02, *shape)
+    cosmology, log_z = universe(100, *shape), np.log(table_z)
+    running = law["c_M"] * cosmology.de_density_scale(table_z) / cosmology.efunc(table_z) ** 2
+    friction = CubicSpline(np.log1p(table_z), running / 2).antiderivative()
+    log_waves = log_light + friction(np.log1p(table_z)) - friction(0)
+    log_waves += np.log(law["Xi0"] + (1 - law["Xi0"]) * (1 + table_z) ** -law["n"])
+    curves = CubicSpline(log_z, [log_waves, log_light - np.log1p(table_z)], 1, "natural")
+    (waves, comoving), (slope, comoving_slope) = curves(np.log(z)), curves(np.log(z), 1)
+
+    unit = cosmology.hubble_distance.to_value("Mpc") * 100 / H0
+    leak = (law["D"] - 4) / 2
+    beyond = law["n_D"] * (comoving + np.log(unit) - np.log(10) * law["log10_R_c"])
+    distance = unit * np.exp(waves + leak * np.logaddexp(0, beyond) / law["n_D"])
+    return distance, distance / z * (slope + leak * expit(beyond) * comoving_slope)
 
 
 def volume_time(z: Numbers, H0: float, point: Mapping[str, float]) -> np.ndarray:

@@ -17,7 +17,6 @@ from pysiren.basics.errors import unknown
 from pysiren.catalogs.catalog import Catalog
 from pysiren.compiler.declarations import split_name
 from pysiren.models.model import Model
-from pysiren.models.sirens import DEFAULT_COSMOLOGY
 from pysiren.physics.cosmology import SHAPE_PARAMETERS, expansion_rate
 
 LONGEST_LISTED = 30
@@ -121,7 +120,7 @@ class Posterior:
         """Draws of H0 from each bright siren and the prior, in the fit's median cosmology."""
         model = self.model
         h0 = model.hubble_of("sirens")
-        cosmology = {name: float(np.median(self.draws(name))) for name in DEFAULT_COSMOLOGY}
+        cosmology = {name: float(np.median(self.draws(name))) for name in model.cosmology}
         sirens = model.bright_sirens if h0 in model.free else ()
         return {
             siren.name: siren.posterior(self.prior(h0), cosmology=cosmology) for siren in sirens

@@ -12,10 +12,11 @@ import xarray as xr
 from pysiren.basics.errors import PysirenError, listing
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.columns import REQUIRED, SPINS
+from pysiren.engine.inputs import mass_range
 from pysiren.engine.prior import JointPrior
 from pysiren.engine.processes import Workspace, workspace
 from pysiren.models.loading import ModelLike, load_model
-from pysiren.models.model import Model
+from pysiren.models.model import BLACK_HOLE_MASS, Model
 from pysiren.models.options import paired_values
 from pysiren.models.priors import finite_number
 from pysiren.models.variables import LIMITS
@@ -46,7 +47,8 @@ def simulate(
     given = settings | {"truths": dict(truths) if truths else None}
     plan = make_plan(population, {key: value for key, value in given.items() if value is not None})
     model, held, rate = pinned_model(plan)
-    survey = Survey(networks(plan.sensitivity), plan.snr)
+    lightest = mass_range(model)[0] if model.lightest < BLACK_HOLE_MASS else None
+    survey = Survey(networks(plan.sensitivity), plan.snr, lightest)
     measure, samples = _measurement(plan)
     seed = secrets.randbits(32) if plan.seed is None else plan.seed
 

@@ -22,15 +22,22 @@ _NOISE_MARGIN = 4
 _LOG_M1 = stats.truncnorm(*np.log(np.divide(M1_DET_RANGE, 38)), loc=np.log(38))
 _MASS_RATIO = stats.powerlaw(1.7)
 _FLAT_CHI_EFF_SHARE = 0.15
+# For a population with neutron stars, this share of the binaries has two masses that are flat in
+# the logarithm, from the lightest that the survey covers up to each of these.
+_LIGHT_SHARE, _LIGHT_TOPS = 0.2, (8.0, 300.0)
 _CHUNK = 200_000
 
 
 @dataclass(frozen=True)
 class Survey:
-    """Networks that observe in turn, and the SNR, noise included, that makes a detection."""
+    """Networks that observe in turn, and the SNR, noise included, that makes a detection.
+
+    With `lightest`, it also covers binaries with neutron stars, from that detector-frame mass up.
+    """
 
     networks: tuple[Network, ...]
     snr: float
+    lightest: float | None = None
 
     def __post_init__(self) -> None:
         if not SNR_RANGE[0] <= self.snr <= SNR_RANGE[1]:
@@ -50,7 +57,7 @@ class Survey:
         volume = time * [network.reach**3 for network in self.networks]
         chances = volume / volume.sum()
         binaries, generated = self._detections(count, chances, rng)
-        sources, log_density = _sources(count, rng)
+        sources, log_density = _sources(count, self.lightest, rng)
 
         run, horizon = binaries["network"].to_numpy(), np.empty(count)
         for number, network in enumerate(self.networks):
@@ -90,16 +97,36 @@ class Survey:
         return detections.reset_index(drop=True), int(detections.index[-1]) + 1
 
 
-def _sources(count: int, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def _sources(
+    count: int, lightest: float | None, rng: np.random.Generator
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Masses and spins, and the log of their density, with spins measured against isotropic."""
-    log_m1, q = (law.ppf(1 - rng.random(count)) for law in (_LOG_M1, _MASS_RATIO))
+    m1, q, log_density = _masses(count, lightest, rng)
     aligned = np.where(
         rng.random(count) < _FLAT_CHI_EFF_SHARE,
         spin_draws.aligned_at(rng.uniform(-1, 1, count), q, rng.random(count)),
         spin_draws.isotropic_aligned(count, rng),
     )
     flat_over_isotropic = 0.5 / spin_draws.isotropic_weight(aligned, q)
-    log_density = _LOG_M1.logpdf(log_m1) + _MASS_RATIO.logpdf(q) - 2 * log_m1
     log_density += np.log1p(_FLAT_CHI_EFF_SHARE * (flat_over_isotropic - 1))
-    masses = {"m1_det": np.exp(log_m1), "m2_det": q * np.exp(log_m1)}
+    masses = {"m1_det": m1, "m2_det": q * m1}
     return masses | spin_draws.spin_columns(aligned, q, rng.random((2, count))), log_density
+
+
+def _masses(
+    count: int, lightest: float | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The primary masses, the mass ratios, and the log of the density in both masses."""
+
+    def log_usual(m1: np.ndarray, q: np.ndarray) -> np.ndarray:
+        return _LOG_M1.logpdf(np.log(m1)) + _MASS_RATIO.logpdf(q) - 2 * np.log(m1)
+
+    log_m1, q = (law.ppf(1 - rng.random(count)) for law in (_LOG_M1, _MASS_RATIO))
+    m1 = np.exp(log_m1)
+    if lightest is None:
+        return m1, q, log_usual(m1, q)
+    star, partner = (stats.loguniform(lightest, top) for top in _LIGHT_TOPS)
+    pair = np.sort([law.ppf(rng.random(count)) for law in (star, partner)], axis=0)
+    m1, q = np.where(rng.random(count) < _LIGHT_SHARE, [pair[1], pair[0] / pair[1]], [m1, q])
+    light = star.pdf(q * m1) * partner.pdf(m1) + star.pdf(m1) * partner.pdf(q * m1)
+    return m1, q, np.log((1 - _LIGHT_SHARE) * np.exp(log_usual(m1, q)) + _LIGHT_SHARE * light)

@@ -56,11 +56,11 @@ def observe(binary: pd.Series, rng: np.random.Generator) -> Observation:
         return Reading(rng.normal(truth, width), width)
 
     # The merger gives a rough mass. That sets how long the inspiral lasts, and so how much better
-    # the inspiral measures the chirp mass and χ_eff.
+    # the inspiral measures the chirp mass and χ_eff. For neutron stars that stops at 0.1%.
     log_chirp_mass = float(np.log(chirp_mass(binary["m1_det"], binary["m2_det"])))
     merger = read(log_chirp_mass, 0.15)
     heaviness = np.exp(merger.value) / 10
-    inspiral = read(log_chirp_mass, 0.007 * heaviness**2.2)
+    inspiral = read(log_chirp_mass, max(0.007 * heaviness**2.2, 0.001))
     precisions = np.array([merger.width, inspiral.width]) ** -2
     both = np.average([merger.value, inspiral.value], weights=precisions)
     return Observation(

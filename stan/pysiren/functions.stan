@@ -8,27 +8,32 @@
 #include pysiren/functions/edges.stan
 #include pysiren/functions/normal.stan
 #include pysiren/functions/mass.stan
-#include pysiren/functions/evolution.stan
 #include pysiren/functions/spin.stan
 #include pysiren/functions/cosmology.stan
+#include pysiren/functions/evolution.stan
 #include pysiren/functions/priors.stan
 #include pysiren/functions/likelihood.stan
 
 // stanc inlines every function that is not overloaded. Functions of vectors need that to stay fast;
 // these loops do not, and an empty overload of each makes translating a model four times quicker.
 void at_most() {}
+void dark_energy_scale() {}
 void distances() {}
 void divided() {}
 void expansion_rate() {}
+void frame_stretch() {}
 void integrate_distance() {}
 void interpolate_sorted() {}
+void least_rising() {}
 void log1p_redshift() {}
 void log_guard() {}
 void log_sums() {}
 void log_uniform_rate_factor() {}
 void log_wall() {}
+void log_wave_distances() {}
 void noise_measures() {}
 void normal_mass() {}
+void planck_mass_running() {}
 void power_integral() {}
 void propagation() {}
 void redshift_ticks() {}
@@ -37,4 +42,5 @@ void scaled_log_tail() {}
 void siren_log_term() {}
 void source_cells() {}
 void spline_basis() {}
+void stretched_cells() {}
 void volume_element() {}

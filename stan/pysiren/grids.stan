@@ -1,3 +1,6 @@
+// No running Planck mass and no extra dimensions, unless options say so: see cosmology.stan.
+real c_M = 0, D = 4, log10_R_c = 3, n_D = 1;
+
 // Where each sample lies on the grids.
 real mass_spacing = log(m[2] / m[1]);
 vector[G] dm = mass_spacing * m;

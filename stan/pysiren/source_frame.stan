@@ -3,8 +3,8 @@ real H0_mass = H0;
 real H0_redshift = H0;
 real H0_sirens = H0;
 
-array[n_table] real distance_table = distances(table_z, table_log_distance, table_cosmology,
-                                               Om, w0, wa, Xi0, n);
+tuple(array[n_table] real, array[n_table] real, real, real, real) distance_table = distances(
+    table_z, table_log_distance, table_cosmology, Om, w0, wa, Xi0, n, c_M, D, log10_R_c, n_D);
 array[B] real mass_frame = log1p_redshift(node_log_distance, H0_mass, distance_table, table_log_z);
 vector[N] mass_shift = interpolate(as_vector(divided(mass_frame, mass_spacing)), distance_cell,
                                    distance_position);

@@ -10,6 +10,6 @@ log_likelihood
     = log_sums(group_mean)
       + log_guard(group_mean, group_square, group_noise, samples_drawn, guard_limits, guard_shape)
       + log_uniform_rate_factor(observing_time * group_mean[E + 1], E, max_rate)
-      + siren_log_term(H0_sirens, table_log_z, distance_table, siren_z, siren_log_distance,
-                       siren_log_likelihood)
-      + rising(distance_table, softness);
+      + siren_log_term(table_log_z, log_wave_distances(distance_table, table_log_z, H0_sirens),
+                       siren_z, siren_log_distance, siren_log_likelihood)
+      + rising(least_rising(distance_table, table_z), softness);

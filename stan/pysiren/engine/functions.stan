@@ -32,15 +32,6 @@ array[] real audit(vector p_mass, vector p_spin, vector psi, vector factor, arra
                       {psi[1], min(psi) + 0 * sum(psi)});
 }
 
-/** rising() for a cosmology. Only a changed propagation can make its distance fall. */
-real rising_with(array[] real z, real Om, real w0, real wa, real Xi0, real n, real softness) {
-  if (Xi0 == 1) {
-    return 0;
-  }
-  return rising(integrate_distance(z, Om, w0, wa, Xi0, n), softness);
-}
-
 void audit() {}
-void rising_with() {}
 void slot_values() {}
 void slots_log_prior() {}

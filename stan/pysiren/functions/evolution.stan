@@ -83,3 +83,57 @@ vector given_primary_by_z(vector g, vector slice_dm, array[] int slice_cell, vec
   return g[:samples]
          ./ (abs(blend(nearer, farther, slice_position - to_vector(slice_cell))) + 1e-100);
 }
+
+/** source_cells() for masses that are divided by a stretch, which may take them off the grid. */
+array[] int stretched_cells(array[] int mass_ticks, array[] real log_stretch,
+                            array[] int distance_ticks, real spacing, int nodes) {
+  // Ticks are counted from zero, so the stretch is first raised by a whole number of cells.
+  int margin = 1 + whole_part(fdim(0, min(log_stretch)) / spacing);
+  array[size(log_stretch)] real raised;
+  for (b in 1:size(log_stretch)) {
+    raised[b] = log_stretch[b] + margin * spacing;
+  }
+  array[size(mass_ticks)] int cell = redshift_ticks(raised, distance_ticks, spacing);
+  for (j in 1:size(cell)) {
+    cell[j] = min(max(mass_ticks[j] + 1024 * margin - cell[j], 1024) %/% 1024, nodes - 1);
+  }
+  return cell;
+}
+
+/**
+ * A table on the mass grid, read in another source frame.
+ *
+ * @param log_stretch at the distance nodes, that frame's ln(1+z) less the one of the masses
+ * @param position, ticks where each row lies on the mass grid, and then among the distance nodes
+ */
+vector in_other_frame(vector table, array[] real log_stretch, real spacing, vector position,
+                      array[] int ticks, array[] int distance_cell, vector distance_position,
+                      array[] int distance_ticks) {
+  return interpolate(table, stretched_cells(ticks, log_stretch, distance_ticks, spacing, rows(table)),
+                     position - interpolate(as_vector(divided(log_stretch, spacing)), distance_cell,
+                                            distance_position));
+}
+
+/** The log_stretch of the source frame under H0. */
+array[] real frame_stretch(real H0, array[] real mass_frame, array[] real log_d,
+                           tuple(array[] real, array[] real, real, real, real) table,
+                           array[] real log_z) {
+  array[size(log_d)] real log_stretch = log1p_redshift(log_d, H0, table, log_z);
+  for (b in 1:size(log_d)) {
+    log_stretch[b] -= mass_frame[b];
+  }
+  return log_stretch;
+}
+
+/** switched_pair_count() on each of some slices, which follow one another in `f` and `is_heavy`. */
+vector switched_pairs_by_z(vector f, vector is_heavy, real beta_1, real beta_2, vector slice_dm) {
+  int nodes = rows(slice_dm);
+  array[rows(f) %/% nodes] real totals;
+  for (k in 1:size(totals)) {
+    // Only ratios of masses count, so the cells' widths can stand for the masses.
+    totals[k] = switched_pair_count(f[(k - 1) * nodes + 1:k * nodes],
+                                    is_heavy[(k - 1) * nodes + 1:k * nodes], beta_1, beta_2, slice_dm,
+                                    slice_dm);
+  }
+  return as_vector(totals);
+}

@@ -82,15 +82,14 @@ real log_uniform_rate_factor(real vt, int events, real max_rate) {
 /**
  * The bright sirens' ln L, each at the distance that the model gives to its host's redshift.
  *
- * @param table_log_z, table_log_distance ln(H0 d_GW / c) against ln z
+ * @param table_log_z, table_log_distance ln(d_GW / Mpc) against ln z
  * @param log_distance, log_likelihood for each siren, a table of ln L against ln(d_GW / Mpc)
  */
-real siren_log_term(real H0, array[] real table_log_z, array[] real table_log_distance,
-                    array[] real z, array[,] real log_distance, array[,] real log_likelihood) {
+real siren_log_term(array[] real table_log_z, array[] real table_log_distance, array[] real z,
+                    array[,] real log_distance, array[,] real log_likelihood) {
   real result = 0;
   for (s in 1:size(z)) {
-    real at_host = log(hubble_distance(H0))
-                   + interpolate_sorted(table_log_z, table_log_distance, {log(z[s])})[1];
+    real at_host = interpolate_sorted(table_log_z, table_log_distance, {log(z[s])})[1];
     result += interpolate_sorted(log_distance[s], log_likelihood[s], {at_host})[1];
   }
   return result;

@@ -76,10 +76,22 @@ vector partner_integral(vector f, real beta, vector m, vector dm) {
          + reverse(running_integral(reverse(f ./ rise), reverse(dm))) .* rise;
 }
 
-/** The integral of f(m1) f(m2) q^beta over m2 < m1. */
-real pair_count(vector f, real beta, vector m, vector dm) {
+/** The integral of f(m1) g(m2) q^beta over m2 < m1. */
+real ordered_pair_count(vector f, vector g, real beta, vector m, vector dm) {
   vector[rows(m)] rise = power(m, beta);
-  return integral(f .* running_integral(f .* rise, dm) ./ rise, dm);
+  return integral(f .* running_integral(g .* rise, dm) ./ rise, dm);
+}
+
+/** The same for two masses from `f`. */
+real pair_count(vector f, real beta, vector m, vector dm) {
+  return ordered_pair_count(f, f, beta, m, dm);
+}
+
+/** pair_count() with beta_2 where the lighter mass `is_heavy`, and beta_1 elsewhere. */
+real switched_pair_count(vector f, vector is_heavy, real beta_1, real beta_2, vector m, vector dm) {
+  vector[rows(m)] heavy = f .* is_heavy;
+  return ordered_pair_count(f, f - heavy, beta_1, m, dm)
+         + ordered_pair_count(f, heavy, beta_2, m, dm) + 1e-100;
 }
 
 /** At each sample, the density of two masses from `f` that pair as q^beta. */
