@@ -199,4 +199,6 @@ def _options(
 def _supplier(model: Model, slot: str) -> Parameter:
     if slot.startswith("H0 "):
         return model.parameters[model.hubble_of(slot.removeprefix("H0 "))]
-    return model.parameter(model.hubble_names[0] if slot == "H0" and slot not in model.parameters else slot)
+    if slot == "H0" and slot not in model.parameters:  # every feature has its own
+        return model.parameters[model.hubble_names[0]]
+    return model.parameter(slot)

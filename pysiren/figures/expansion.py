@@ -16,7 +16,7 @@ from pysiren.results.predictions import reweighted
 _MEASUREMENTS = {"Planck": (67.4, 0.5, canvas.PURPLE), "SH0ES": (73.04, 1.04, canvas.GREEN)}
 _GW170817 = (70.0, 8.0, 12.0)  # arXiv:1710.05835: the mode, and 68% below and above
 # The masses that mark a feature, each with the features whose H0 it may follow.
-_MASS_SCALES = {"m_t": ("spin",), "m_min_2": ("2",), "mu_g": ("peak",), "mu_g_high": ()}
+_MASS_SCALES = {"m_t": ("spin",), "m_min_2": ("2",), "mu_g": ("peak",), "mu_g_high": ("high_peak",)}
 _IMPLAUSIBLE_H0 = 200.0
 _CURVES = 100
 

@@ -10,6 +10,9 @@ _SYMBOLS = {
     "w0": "w_0",
     "wa": "w_a",
     "Xi0": r"\Xi_0",
+    "log10_R_c": r"\log_{10} R_c",
+    "gap_low": r"m_\mathrm{gap,low}",
+    "gap_high": r"m_\mathrm{gap,high}",
     "R0": "R_0",
     "m1": "m_1",
     "m2": "m_2",
@@ -24,7 +27,8 @@ _SYMBOLS = {
 _GREEK = {"alpha", "beta", "gamma", "delta", "zeta", "kappa", "lambda", "mu", "xi", "sigma", "chi"}
 _UNITS = {
     r"H0(_.*)?|H\(.*": _HUBBLE,
-    r"m[12](_det)?|m_(min|max|t|break|99)\w*|(mu|sigma)_g(_low|_high)?|delta_(m|low|up)\w*": _SOLAR,
+    r"m[12](_det)?|m_(min|max|t|break|99)\w*|(mu|sigma)_g(_low|_high)?": _SOLAR,
+    r"delta_(m|low|up|gap)\w*|gap_(low|high)": _SOLAR,
     "R0": r"Gpc$^{-3}$ yr$^{-1}$",
     "distance": "Gpc",
 }

@@ -15,11 +15,13 @@ from pysiren.figures import canvas
 from pysiren.figures.canvas import Where
 from pysiren.figures.labels import axis_label, fit_label, plain, symbol, unit
 from pysiren.models.model import Model
+from pysiren.physics.cosmology import GENERAL_RELATIVITY
 from pysiren.results import distributions
 from pysiren.results.fits import Fit, Fits, labelled
 
 DRAWS = 80
 _DECADES = 5.5
+_MASS_TICKS = (1, 3, 10, 30, 100, 300)
 
 
 def masses(fits: Fits, ax: Where = None) -> np.ndarray:
@@ -96,7 +98,7 @@ def _frame(ax: Axes, variable: str, top: np.ndarray) -> None:
     if unit(variable):
         floor = top.max() * 10**-_DECADES
         ax.set(xscale="log", yscale="log", ylim=(floor, 3 * top.max()))
-        ax.set_xticks([3, 10, 30, 100, 300], ["3", "10", "30", "100", "300"])
+        ax.set_xticks(_MASS_TICKS, map(str, _MASS_TICKS))
         ax.xaxis.set_minor_formatter(NullFormatter())
         shown = x[top > floor]
         ax.set(
@@ -130,10 +132,10 @@ def _by_subpopulation(
 
 def _truth(fit: Fit) -> tuple[Model, pd.DataFrame] | None:
     """The fit's model at a simulated catalog's true values, if that is the model behind them."""
-    model, truths = fit.model, fit.truths
+    model, truths = fit.model, GENERAL_RELATIVITY | fit.truths  # which a stored catalog may omit
     features = {name for name in model.parameters if name not in model.hubble_names}
     # A part that the simulation had but left at zero, such as xi_z, makes no other model.
-    unknown = truths.keys() - {"H0", "R0", *model.hubble_names, *features}
+    unknown = fit.truths.keys() - {"H0", "R0", *model.hubble_names, *features}
     if not features <= truths.keys() or any(truths[name] for name in unknown):
         return None
     return model, pd.DataFrame([truths])

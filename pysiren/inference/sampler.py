@@ -20,7 +20,7 @@ from pysiren.inference.likelihood import Likelihood
 from pysiren.inference.pilots import Design, Designer
 from pysiren.inference.proposal import Cloud, Proposal, resampled
 from pysiren.inference.run import Run, Stretch, after_warm_up
-from pysiren.inference.search import climbed, scouted
+from pysiren.inference.search import Scouts, climbed, rival, scouted
 from pysiren.inference.tuning import effort, first_tuning, retuned
 
 logger = logging.getLogger(__name__)
@@ -42,6 +42,8 @@ class Progress:
     prior_draws: np.ndarray = field(init=False)  # of the coordinates, by chain and draw
     design: Design = field(init=False)
     pilots: int = 0
+    pilots_due: int = 2  # one more, if the scouts find another mode
+    scouts: Scouts | None = None  # until they have had their second look
     clouds: list[Cloud] = field(default_factory=list)
     proposal: Proposal = field(init=False)
     tuning: Tuning = field(init=False)
@@ -73,8 +75,10 @@ class Sampler:
         label, work = "Sampling", self._block
         if not state.clouds:
             label, work = "Searching", self._search
-        elif state.pilots < 2 or state.flawed:
+        elif state.pilots < state.pilots_due or state.flawed:
             label, work = f"Pilot {state.pilots + 1}", self._pilot
+        elif state.scouts:
+            label, work = "Other modes", self._look_again
         shown = {"total": 1, "bar_format": _BAR, "mininterval": 1, "disable": not self._show}
         with tqdm(desc=label, **shown) as bar:
             target = work(lambda share: bar.update(share - bar.n))
@@ -91,8 +95,19 @@ class Sampler:
         advance_to(0.4)
         target = self._designer.stand_in(state.design)
         points = np.concatenate([starts, *state.prior_draws])
-        state.clouds = [scouted(target, points, min(self._rounds, settings.SCOUT_WAVES), rng)]
+        cloud, state.scouts = scouted(target, points, min(self._rounds, settings.SCOUT_WAVES), rng)
+        state.clouds = [cloud]
         state.proposal = Proposal.fitted(state.clouds, rng)
+        return target
+
+    def _look_again(self, advance_to: Callable[[float], object]) -> StandIn:
+        state, target = self._state, self._designer.stand_in(self._state.design)
+        assert state.scouts
+        found = rival(target, state.scouts, state.proposal, state.clouds, self._rounds, state.rng)
+        state.scouts = None
+        if found:
+            state.clouds, state.pilots_due = [*state.clouds, *found], state.pilots_due + 1
+            state.proposal = Proposal.fitted(state.clouds, state.rng, state.proposal)
         return target
 
     def _pilot(self, advance_to: Callable[[float], object]) -> StandIn:
@@ -112,14 +127,14 @@ class Sampler:
             state.clouds = [each.reweighed(target, count, rng) for each in state.clouds]
             state.proposal = Proposal.fitted(state.clouds, rng, state.proposal)
         if not state.flawed:
-            patience = settings.PATIENCE[state.pilots]
+            patience = settings.PATIENCE[min(state.pilots, 1)]
             state.proposal, state.clouds = climbed(
                 target, state.proposal, patience, self._rounds, rng
             )
         state.design, state.flawed, state.pilots = design, None, state.pilots + 1
         points = resampled(state.clouds, 1, settings.CLOUD_POINTS, rng)[0].allowed.points
         state.ends = rng.choice(points, state.chains)
-        if state.pilots == 2:
+        if state.pilots == state.pilots_due:
             state.tuning = first_tuning(target, points, rng)
         return target
 
@@ -162,7 +177,8 @@ class Sampler:
         stretches = [*(state.run.stretches if state.run else ()), latest]
         left = state.max_draws - state.drawn
         can_repair = state.pilots < settings.MAX_PILOTS and left >= settings.BLOCKS[0]
-        if all(each.void.all() for each in stretches) and (state.pilots > 2 or not can_repair):
+        is_last_try = state.pilots > state.pilots_due or not can_repair
+        if all(each.void.all() for each in stretches) and is_last_try:
             raise PysirenError(
                 f"The pilots found no population that passes the guard ({model.guard}): the best "
                 f"is {latest.exact.guard_load.min():.2g} times over it. Use more samples and "

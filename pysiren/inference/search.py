@@ -1,17 +1,42 @@
 """From the prior to a proposal that covers the posterior's modes."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pysiren.engine.nuts import Tuning
+from pysiren.engine.nuts import Draws, Tuning
 from pysiren.engine.stand_in import StandIn
 from pysiren.inference import settings
 from pysiren.inference.proposal import Cloud, Proposal, resampled, weighed
 from pysiren.inference.tuning import metric
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Scouts:
+    """Short runs of NUTS that share a metric."""
+
+    points: np.ndarray
+    covariance: np.ndarray
+
+    @property
+    def scatter(self) -> float:
+        """Of ln p in a posterior, roughly."""
+        return np.sqrt(self.points.shape[1] / 2)
+
+    def moved(self, target: StandIn, rng: np.random.Generator) -> tuple[Scouts, np.ndarray, Draws]:
+        """After one more wave; each one's ln p; and the late draws of those that do not lag."""
+        tuning = Tuning(self.covariance, step_size=0.1, max_depth=4, adapting=True)
+        draws = target.moved(self.points, tuning, settings.SCOUT_STEPS, int(rng.integers(2**31)))
+        heights = draws.log_density[:, -3:].mean(axis=1)
+        near = heights >= np.quantile(heights, 0.75) - settings.SCOUT_LAG * self.scatter
+        late = draws[near, settings.SCOUT_STEPS // 2 :].flat
+        covariance = self.covariance
+        if len(self.points) > settings.SCOUTS / 2:  # fewer say too little about it
+            covariance = metric(draws[:, -3:].flat.coordinates, late.scores)
+        return Scouts(draws.coordinates[:, -1], covariance), heights, late
 
 
 def proposed(target: StandIn, proposal: Proposal, count: int, rng: np.random.Generator) -> Cloud:
@@ -21,30 +46,69 @@ def proposed(target: StandIn, proposal: Proposal, count: int, rng: np.random.Gen
 
 def scouted(
     target: StandIn, prior_draws: np.ndarray, waves: int, rng: np.random.Generator
-) -> Cloud:
+) -> tuple[Cloud, Scouts]:
     """Draws of many short runs of NUTS, which start from the likelier of the `prior_draws` and go
-    on while they rise. Each slides into a mode of its own, however narrow."""
+    on while they rise; and where they end. Each slides into a mode of its own, however narrow."""
     log_prior, log_density = target.at(prior_draws)
     prior = Cloud(prior_draws, log_prior, log_density, log_prior)
     likely = resampled([prior], 1, settings.CLOUD_POINTS, rng)[0].points
-    scouts = resampled([prior], 1, settings.SCOUTS, rng)[0].allowed
-    tuning = Tuning(np.diag(likely.var(axis=0)), step_size=0.1, max_depth=4, adapting=True)
-    points, level = scouts.points, -np.inf
-    # In the posterior, ln p scatters by about this much.
-    scatter = np.sqrt(prior_draws.shape[1] / 2)
+    starts = resampled([prior], 1, settings.SCOUTS, rng)[0].allowed.points
+    scouts, level = Scouts(starts, np.diag(likely.var(axis=0))), -np.inf
     for _ in range(waves):
-        draws = target.moved(points, tuning, settings.SCOUT_STEPS, int(rng.integers(2**31)))
-        heights = draws.log_density[:, -3:].mean(axis=1)
+        scouts, heights, late = scouts.moved(target, rng)
         best = np.quantile(heights, 0.75)
-        near = heights >= best - settings.SCOUT_LAG * scatter
-        late = draws[near, settings.SCOUT_STEPS // 2 :].flat
         logger.debug("The search has reached %.0f", best)
-        if best < level + settings.SCOUT_GAIN * scatter:
+        if best < level + settings.SCOUT_GAIN * scouts.scatter:
             break
-        points, level = draws.coordinates[:, -1], best
-        tuning = replace(tuning, covariance=metric(draws[:, -3:].flat.coordinates, late.scores))
-    log_prior = target.prior.at(late.coordinates)[1]
-    return Cloud(late.coordinates, log_prior, late.log_density, late.log_density)
+        level = best
+    return _cloud(target, late), scouts
+
+
+def rival(
+    target: StandIn,
+    scouts: Scouts,
+    proposal: Proposal,
+    known: list[Cloud],
+    rounds: int,
+    rng: np.random.Generator,
+) -> list[Cloud]:
+    """Points in a mode that the `proposal` lacks, if the scouts go on to one that matters.
+
+    A climb favours a broad mode, which it fits sooner, over a narrow one that may hold far more.
+    So the scouts that it left behind get a better stand-in, more time, and a climb of their own.
+    """
+    posterior = resampled(known, 1, settings.CLOUD_POINTS, rng)[0].allowed
+    fringe = np.quantile(proposal.log_density(posterior.points), settings.FRINGE)
+    bar = posterior.log_density.mean() - settings.NEGLIGIBLE
+    heights = np.full(len(scouts.points), np.inf)
+    for wave in range(min(rounds, settings.SCOUT_WAVES) + 1):
+        if wave:
+            scouts, heights, _ = scouts.moved(target, rng)
+        order = np.argsort(-heights)
+        apart = order[proposal.log_density(scouts.points[order]) < fringe]
+        if not len(apart):
+            return []
+        kept = apart[: round(settings.SCOUTS * settings.SURVIVORS**wave)]
+        scouts, heights = replace(scouts, points=scouts.points[kept]), heights[kept]
+        logger.debug("%d scouts apart, %s", len(kept), (heights - bar).round())
+    if not (high := heights > bar).any():
+        return []
+    copies = np.resize(scouts.points[high], (settings.SCOUTS, proposal.dimensions))
+    start = _cloud(target, replace(scouts, points=copies).moved(target, rng)[2])
+    found = climbed(target, Proposal.fitted([start], rng), settings.PATIENCE[0], rounds, rng)[1]
+    points = resampled(found, 1, settings.CLOUD_POINTS, rng)[0].points
+    is_new = np.median(proposal.log_density(points)) < fringe
+    return found if is_new and _level(found[-1]) > _level(known[-1]) - settings.NEGLIGIBLE else []
+
+
+def _cloud(target: StandIn, draws: Draws) -> Cloud:
+    log_prior = target.prior.at(draws.coordinates)[1]
+    return Cloud(draws.coordinates, log_prior, draws.log_density, draws.log_density)
+
+
+def _level(cloud: Cloud) -> float:
+    """This rises to ln Z as the cloud's source nears the posterior."""
+    return np.average(cloud.log_ratio(1, cloud.log_source), weights=weighed([cloud], 1)[0])
 
 
 def climbed(
@@ -56,8 +120,7 @@ def climbed(
     best, stalled, known = -np.inf, 0, list[Cloud]()
     for _ in range(rounds):
         cloud = proposed(target, proposal, count, rng)
-        # This rises to ln Z as the proposal nears the posterior.
-        level = np.average(cloud.log_ratio(1, cloud.log_source), weights=weighed([cloud], 1)[0])
+        level = _level(cloud)
         logger.debug("The search has reached %.2f", level)
         if level > best + settings.LEAST_GAIN:
             best, known = level, []

@@ -83,6 +83,11 @@ SCOUTS, SCOUT_STEPS, SCOUT_WAVES = 24, 10, 6
 # In standard deviations of ln p: they stop when the leaders gain less than the first, and one that
 # lags them by the second is no sign of a mode.
 SCOUT_GAIN, SCOUT_LAG = 2.5, 4
+# Once there is a proposal, the scouts go on that lie beyond all but this share of the posterior.
+# After each wave, the highest so many of them go on again.
+FRINGE, SURVIVORS = 0.01, 0.7
+# A mode does not matter if its ln Z is this much lower; nor, if it is narrower, if its ln p is.
+NEGLIGIBLE = 5
 # Each round of a climb proposes this many times the effective points that it needs. A round that
 # gains less than this in ln Z has stalled. There are at most this many.
 SURPLUS, LEAST_GAIN, MAX_ROUNDS = 4, 0.2, 16

@@ -23,10 +23,10 @@ from pysiren.physics import spin_draws
 from pysiren.physics.cosmology import volume_time
 from pysiren.physics.spins import Array, effective_spin, isotropic_chi_eff_density
 
-MASSES = (2.0, 300.0)
+MASSES = (0.3, 300.0)
 NODES = {
-    "m1": np.geomspace(*MASSES, 200),
-    "m2": np.geomspace(*MASSES, 200),
+    "m1": np.geomspace(*MASSES, 276),
+    "m2": np.geomspace(*MASSES, 276),
     "q": np.linspace(0.02, 1, 50),
     "chi_eff": np.linspace(-0.99, 0.99, 100),
     **dict.fromkeys(("a_1", "a_2"), np.linspace(0.005, 0.995, 34)),
@@ -51,6 +51,7 @@ def distribution(
         raise unknown("variable", variable, NODES)
     if not (1e-3 <= z <= 100 and MASSES[0] <= primaries[0] < primaries[1] <= MASSES[1]):
         raise PysirenError(f"z must lie in 0.001 to 100, and primaries in {MASSES}, low to high.")
+    primaries = max(primaries[0], model.lightest), primaries[1]
     nodes, spinning = NODES[variable], variable in SPINS
     body = "secondary_in_2" if variable in ("m2", "a_2", "cos_tilt_2") else "primary_in_2"
     averages = list(model.program.outline.event_averages)
@@ -76,7 +77,7 @@ def distribution(
 def merger_rate(model: Model, points: pd.DataFrame, z: Array) -> xr.DataArray:
     """The comoving rate at each of `points`, over that at z = 0."""
     nodes = np.append(1e-3, np.maximum(z, 1e-3))
-    sources, volume = _sources("z", nodes, 1024, MASSES, False, False)
+    sources, volume = _sources("z", nodes, 1024, (model.lightest, MASSES[1]), False, False)
     total = _sums(model, points, sources, volume, len(nodes))[0]
     cosmology = one_cosmology(model, points)
     rate = total / volume_time(nodes, cosmology[model.hubble_names[0]], cosmology)

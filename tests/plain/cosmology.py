@@ -7,46 +7,52 @@ from scipy.integrate import cumulative_simpson
 from scipy.interpolate import CubicSpline
 
 SPEED_OF_LIGHT = 299792.458  # km/s
-DEFAULTS = {"Om": 0.3065, "w0": -1.0, "wa": 0.0, "Xi0": 1.0, "n": 1.0}
+DEFAULTS = {"Om": 0.3065, "w0": -1.0, "wa": 0.0, "Xi0": 1.0, "n": 1.0, "c_M": 0.0}
+DEFAULTS |= {"D": 4.0, "log10_R_c": 3.0, "n_D": 1.0}
 
 
 class Universe:
-    """Distances in units of c/H0, for w(z) = w0 + wa z/(1+z) and d = d_L [Ξ0 + (1−Ξ0)/(1+z)ⁿ]."""
+    """For w(z) = w0 + wa z/(1+z), and three laws of propagation."""
 
-    def __init__(self, Om, w0, wa, Xi0, n):
+    def __init__(self, Om, w0, wa, Xi0, n, c_M, D, log10_R_c, n_D):
         self.Om, self.w0, self.wa, self.Xi0, self.n = Om, w0, wa, Xi0, n
-        z = np.geomspace(1e-8, 1e4, 4001)
+        self.D, self.R_c, self.n_D = D, 10**log10_R_c, n_D
+        self._z = z = np.geomspace(1e-8, 1e4, 4001)
         comoving = cumulative_simpson(z / self.expansion(z), x=np.log(z), initial=z[0])
-        self._log_comoving = CubicSpline(np.log(z), np.log(comoving), extrapolate=False)
-        distance = comoving * (1 + z) * self.friction(z)
-        self._log_redshift = CubicSpline(np.log(distance), np.log(z), extrapolate=False)
+        self._log_comoving = CubicSpline(np.log(z), np.log(comoving))
+        running = c_M * self._dark_energy(z) / self.expansion(z) ** 2
+        integral = cumulative_simpson(running * z / (1 + z), x=np.log(z), initial=0)
+        self._log_running = CubicSpline(np.log(z), integral / 2)
+
+    def _dark_energy(self, z):
+        return (1 + z) ** (3 * (1 + self.w0 + self.wa)) * np.exp(-3 * self.wa * z / (1 + z))
 
     def expansion(self, z):
         """E(z) = H(z)/H0."""
-        x = 1 + z
-        dark_energy = x ** (3 * (1 + self.w0 + self.wa)) * np.exp(-3 * self.wa * z / x)
-        return np.sqrt(self.Om * x * x * x + (1 - self.Om) * dark_energy)
+        return np.sqrt(self.Om * (1 + z) ** 3 + (1 - self.Om) * self._dark_energy(z))
 
-    def friction(self, z):
-        """The gravitational-wave distance over the luminosity distance."""
-        return self.Xi0 + (1 - self.Xi0) / (1 + z) ** self.n
+    def _comoving(self, z, H0):
+        return np.exp(self._log_comoving(np.log(z))) * SPEED_OF_LIGHT / H0
 
     def distance(self, z, H0):
         """The gravitational-wave distance in Mpc."""
-        comoving = np.exp(self._log_comoving(np.log(z)))
-        return comoving * (1 + z) * self.friction(z) * SPEED_OF_LIGHT / H0
+        comoving, n_D = self._comoving(z, H0), self.n_D
+        friction = self.Xi0 + (1 - self.Xi0) / (1 + z) ** self.n
+        leakage = (1 + (comoving / self.R_c) ** n_D) ** ((self.D - 4) / (2 * n_D))
+        return comoving * (1 + z) * friction * np.exp(self._log_running(np.log(z))) * leakage
+
+    def _inverse(self, H0):
+        """ln z against ln d."""
+        return CubicSpline(np.log(self.distance(self._z, H0)), np.log(self._z), extrapolate=False)
 
     def redshift(self, distance, H0):
-        return np.exp(self._log_redshift(np.log(distance * H0 / SPEED_OF_LIGHT)))
+        return np.exp(self._inverse(H0)(np.log(distance)))
 
     def derivatives(self, distance, z, H0):
         """dVc/dz in Gpc³ and dd/dz in Mpc, at matching distances and redshifts."""
-        friction = self.friction(z)
-        comoving = distance / ((1 + z) * friction)
         d_comoving = SPEED_OF_LIGHT / (H0 * self.expansion(z))
-        d_friction = -self.n * (friction - self.Xi0) / (1 + z)
-        d_distance = distance * (d_comoving / comoving + 1 / (1 + z) + d_friction / friction)
-        return 4e-9 * np.pi * comoving**2 * d_comoving, d_distance
+        d_distance = distance / (z * self._inverse(H0)(np.log(distance), 1))
+        return 4e-9 * np.pi * self._comoving(z, H0) ** 2 * d_comoving, d_distance
 
 
 _universe = lru_cache(maxsize=8)(Universe)

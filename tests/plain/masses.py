@@ -87,6 +87,21 @@ def power_law_spline(x, z, p):
     return _power_law_with(x, z, p, [])
 
 
+def gaussian_process(x, z, p):
+    span, k = np.log(200), np.sqrt(5) / p["gp_length"]
+    omega = np.arange(1, 41) * np.pi / span
+    spectrum = p["gp_amplitude"] ** 2 * 16 / 3 * k**5 / (k**2 + omega**2) ** 3
+    heights = np.sqrt(2 * spectrum / span) * [p[f"gp[{j}]"] for j in range(1, 41)]
+    phase = np.linspace(0, span, 2000)
+    bend = CubicSpline(phase, np.sin(np.outer(phase, omega)) @ heights)
+
+    def continuum(m):
+        return m ** -p["alpha"] * np.exp(bend(np.clip(np.log(m / 1.5), 0, span)))
+
+    breaks = np.geomspace(p["m_min"], p["m_max"], 8)
+    return tapered_mixture(x, z, p, continuum, breaks, [], [(p["m_min"], p["delta_m"])] * 2)
+
+
 def broken_power_law_two_peaks(x, z, p):
     def continuum(m):
         return (m / p["m_break"]) ** -np.where(m < p["m_break"], p["alpha_1"], p["alpha_2"])

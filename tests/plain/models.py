@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plain import masses, spins
+from plain import fullpop, masses, spins
 from plain.cosmology import Redshifts, universe
 
 # Name: the mass density, the spin density, and a column without which spins are marginalised.
@@ -10,6 +10,9 @@ MODELS = {
     "peak": (masses.peak, None, None),
     "multi-peak": (masses.multi_peak, None, None),
     "broken-power-law-two-peaks": (masses.broken_power_law_two_peaks, None, None),
+    "fullpop": (fullpop.fullpop, None, None),
+    "gaussian-process": (masses.gaussian_process, None, None),
+    "spin-magnitude-transition": (masses.peak, spins.magnitude_transition, "a_1"),
     "no-spin": (masses.two_subpopulations, None, None),
     "spin-transition": (masses.peak, spins.transition, "chi_eff"),
     "two-spin": (masses.two_subpopulations, spins.by_subpopulation, "a_1"),

@@ -29,6 +29,12 @@ _LOW_EDGES = {"m_min_1": 5.0, "delta_m_1": 4.3, "m_min_2": 3.6, "delta_m_2": 4.9
 _FIRST = {"alpha_1": 2.5, "m_min_1": 4.2, "m_max_1": 60.0, "delta_low_1": 4.8, "delta_up_1": 5.0}
 _SECOND = {"alpha_2": 1.5, "m_min_2": 24.0, "m_max_2": 98.0, "r_2": 0.05}
 _MAGNITUDES = _TILTS | {"mu_a_1": 0.2, "sigma_a_1": 0.2, "mu_a_2": 0.7, "sigma_a_2": 0.25}
+_FULLPOP = {"alpha_1": 2.5, "alpha_2": 2.0, "beta_1": 1.3, "beta_2": 2.6, "m_min": 1.0}
+_FULLPOP |= {"m_max": 110.0, "delta_min": 0.2, "delta_max": 0.5, "lambda_g": 0.2}
+_GAP = {"gap_low": 2.3, "gap_high": 7.0, "delta_gap_low": 0.5, "delta_gap_high": 0.8}
+_PROCESS = {f"gp[{j}]": float(np.sin(2.3 * j)) for j in range(1, 41)}
+_PROCESS |= {"gp_amplitude": 0.8, "gp_length": 0.4}
+_WITH_MASS = {"m_t": 45.0, "delta_m_t": 6.0, "lambda_a": 0.85}
 
 
 def _spline(name, phase):
@@ -41,6 +47,9 @@ POINTS = {
     "peak": _PEAK,
     "multi-peak": _POWER_LAW | _TWO_PEAKS,
     "broken-power-law-two-peaks": _COMMON | _BROKEN | _LOW_EDGES | _TWO_PEAKS,
+    "fullpop": _COMMON | _TWO_PEAKS | _FULLPOP | _GAP | {"gap_depth": 0.5},
+    "gaussian-process": _POWER_LAW | _PROCESS,
+    "spin-magnitude-transition": _PEAK | _MAGNITUDES | _WITH_MASS,
     "no-spin": _NO_SPIN,
     "spin-transition": _PEAK | _TRANSITION,
     "two-spin": _NO_SPIN | _MAGNITUDES,

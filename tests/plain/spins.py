@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import stats
+from scipy.special import expit
 
 from plain.blocks import normal_between
 from plain.masses import Subpopulation
@@ -49,6 +50,18 @@ def default(x, z, p):
     size = p["mu_a"] * (1 - p["mu_a"]) / p["sigma_a"] ** 2 - 1
     magnitude = stats.beta(p["mu_a"] * size, (1 - p["mu_a"]) * size)
     return magnitude.pdf(x["a_1"]) * magnitude.pdf(x["a_2"]) * tilts(x, p)
+
+
+def magnitude_transition(x, z, p):
+    result = tilts(x, p)
+    for k in (1, 2):
+        m = x[f"m{k}_det"] / (1 + z["spin"])
+        share = p["lambda_a"] * expit((p["m_t"] - m) / p["delta_m_t"])
+        light, heavy = (
+            normal_between(x[f"a_{k}"], p[f"mu_a_{i}"], p[f"sigma_a_{i}"], 0, 1) for i in (1, 2)
+        )
+        result = result * (share * light + (1 - share) * heavy)
+    return result
 
 
 def by_subpopulation(x, z, p):
