@@ -31,6 +31,15 @@ CASES = {
     "uneven": Case("uneven", "broken-power-law-two-peaks"),
     "eight-events": Case("eight-events", "examples/spin-mean-with-q.stan"),
     "250-events": Case("250-events", "spin-transition"),
+    "gaussian-process": Case("lite", "gaussian-process"),
+    "spin-magnitude-transition": Case("lite", "spin-magnitude-transition"),
+    "fullpop": Case("gwtc5-like", "fullpop"),
+    "running-planck-mass": Case(
+        "running", "peak", ("--free", "c_M", "--prior", "H0=uniform(65,77)")
+    ),
+    "extra-dimensions": Case(
+        "lite", "peak", ("--free", "D", "--free", "log10_R_c", "--free", "n_D")
+    ),
 }
 
 
@@ -59,6 +68,8 @@ def catalogs(lite: Path) -> dict[str, Callable[[], pysiren.Catalog]]:
         "uneven": uneven,
         "eight-events": demo(8, 200, 3000, seed=5),
         "250-events": demo(250, 5000, 1_000_000, seed=1),
+        "gwtc5-like": partial(pysiren.simulate, "gwtc5-like", seed=1),
+        "running": partial(pysiren.simulate, "demo", {"c_M": 3}, events=100, seed=1),
     }
 
 

@@ -45,7 +45,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for seed in args.seeds:
             cost, fit = timed_fit(args.catalog, "fullpop", seed, args.keep or Path(scratch))
-            values = f"{cost.core_seconds:.0f} core-seconds, {cost.core_seconds / theirs:.0f} values"
+            values = (
+                f"{cost.core_seconds:.0f} core-seconds, {cost.core_seconds / theirs:.0f} values"
+            )
             print(f"seed {seed}: {cost}, {values}; {outcome(fit)}", flush=True)
 
 

@@ -11,8 +11,8 @@ settings.load_profile("seeded")
 
 # The files that `make quick` leaves out. They run first, the longest foremost, so that the workers
 # of `make test` finish together.
-SLOW = "docs own_models fit plain_stan samplers gwtc3 simulation figures study evidence detectors"
-SLOW += " report peers stored_fits loglike cli sirens failures coverage wheel"
+SLOW = "docs own_models fit plain_stan samplers gwtc3 simulation figures neutron_stars study"
+SLOW += " evidence detectors report peers stored_fits loglike cli sirens failures coverage wheel"
 PLACES = {f"test_{name}": place for place, name in enumerate(SLOW.split())}
 
 

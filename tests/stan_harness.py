@@ -14,6 +14,8 @@ from pysiren.compiler.build import build
 from pysiren.compiler.source import flattened
 
 # `p` are parameters. `x`, `y` (vectors), `xs`, `ys` (the same as arrays), `i` and `j` are data.
+# A distance table at the redshifts `xs`. `p` is Om, w0, wa, Xi0, n, c_M, D, log10_R_c, n_D and H0.
+_TABLE = "distances(xs, xs, {-1, 0, 0}, p[1], p[2], p[3], p[4], p[5], p[6], p[7], p[8], p[9])"
 VECTORS = {
     "as_vector": "as_vector(p)",
     "interpolate": "interpolate(as_vector(p), i, x)",
@@ -48,12 +50,13 @@ ARRAYS = {
     "redshift_ticks": "redshift_ticks(p, i, soft)",
     "source_cells": "source_cells(i, j)",
     "spline_basis": "to_array_1d(spline_basis(xs, ys))",
-    "integrate_distance": "integrate_distance(xs, p[1], p[2], p[3], p[4], p[5])",
-    "log1p_redshift": "log1p_redshift(p[2:], p[1], xs, ys)",
+    "integrate_distance": "integrate_distance(xs, p[1], p[2], p[3])",
     "divided": "divided(p, soft)",
-    "distances": "distances(xs, ys, {0.3, -1, 0}, p[1], p[2], p[3], p[4], p[5])",
-    "volume_element": "volume_element(log1p(xs), zeros_array(n), log(ys), p[1], p[2], p[3], p[4], "
-    "p[5], p[6])",
+    "log_wave_distances": f"log_wave_distances({_TABLE}, log(xs), p[10])",
+    "least_rising": f"least_rising({_TABLE}, xs)",
+    "log1p_redshift": f"log1p_redshift(log(ys), p[10], {_TABLE}, log(xs))",
+    "volume_element": f"volume_element(log1p_redshift(log(ys), p[10], {_TABLE}, log(xs)), "
+    f"zeros_array(n_y), log(ys), p[10], {_TABLE}, log(xs), p[1], p[2], p[3], p[4], p[5], p[6])",
     "noise_measures": "noise_measures(p[1:3], p[4:6], xs)",
     "group_sums": "group_sums(as_vector(p), x, i)",
 }
@@ -74,10 +77,11 @@ SCALARS = {
     "hubble_distance": "hubble_distance(p[1])",
     "expansion_rate": "expansion_rate(p[1], p[2], p[3], p[4])",
     "propagation": "propagation(p[1], p[2], p[3])",
+    "log_coverage_factor": "log_coverage_factor(p[1], i[1])",
     "log_wall": "log_wall(p[1], xs)",
     "log_guard": "log_guard(p[1:3], p[4:6], p[7:9], xs, ys[1:3], ys[4:5])",
     "log_uniform_rate_factor": "log_uniform_rate_factor(p[1], i[1], x[1])",
-    "siren_log_term": "siren_log_term(p[1], p[3:4], p[5:6], {p[2]}, {xs}, {ys})",
+    "siren_log_term": "siren_log_term(p[2:3], p[4:5], {p[1]}, {xs}, {ys})",
 }
 CALLS = (
     {name: f"result = {call};" for name, call in VECTORS.items()}

@@ -11,7 +11,7 @@ from pysiren.engine.nuts import STATISTICS, Draws
 from pysiren.inference.chains import Walk
 from pysiren.inference.diagnostics import diagnose
 from pysiren.inference.proposal import Cloud, Proposal
-from pysiren.inference.search import climbed
+from pysiren.inference.search import Scouts, climbed, with_rival
 from pysiren.inference.weights import correct
 
 MODES = stats.multivariate_normal([0, 0, 0]), stats.multivariate_normal([9, 9, 0], 0.3**2)
@@ -102,3 +102,16 @@ def test_a_climb_from_afar_reaches_the_posterior():
     drawn = proposal.mixtures[0].draw(4000, rng)
     np.testing.assert_allclose(np.median(drawn, axis=0), 0, atol=0.3)
     np.testing.assert_allclose(stats.iqr(drawn, axis=0, scale="normal"), 1, atol=0.3)
+
+
+@pytest.mark.parametrize(("start", "finds"), [([8, 8, 1], True), ([4, -3, 3], False)])
+def test_a_scout_that_the_climb_left_behind_brings_its_mode_back(start, finds):
+    rng, target = np.random.default_rng(0), TwoModes()
+    proposal, known = climbed(target, fitted_to(MODES[0].rvs(500, rng), rng), 1, 16, rng)
+    scouts = Scouts(np.vstack([MODES[0].rvs(5, rng), start]), np.eye(3))
+    found = with_rival(target, scouts, proposal, known, 16, rng)
+    assert bool(found) == finds
+    if finds:
+        block, problems = walked(Proposal.fitted(found, rng, proposal), 1000, rng)
+        assert_right(block)
+        assert not problems

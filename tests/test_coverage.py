@@ -6,9 +6,12 @@ import pytest
 import synthetic as s
 from plain.points import POINTS
 from scipy.optimize import approx_fprime
+from scipy.special import logit
 
 import pysiren
+from pysiren.engine.processes import workspace
 from pysiren.inference.coverage import _log_detection, coverage_problem, uncovered_share
+from pysiren.inference.likelihood import Likelihood
 
 GRID = np.linspace(0, 3.1, 1000)
 
@@ -71,6 +74,23 @@ def test_a_fit_that_reaches_beyond_its_injections_has_not_converged(small, reduc
     accepted = pysiren.fit(narrow, reduced("peak", "H0"), **options)
     assert accepted.converged
     assert "Accepted population-coverage" in str(accepted.summary())
+
+
+def test_a_fit_takes_back_what_a_population_gains_beyond_the_injections(gwtc3):
+    """With the injections above 60 solar masses taken away, top-heavy masses gain tens in ln L."""
+    x = gwtc3.injections
+    light = x["m1_det"] / (1 + np.interp(x["distance"], s.distance(GRID, s.LAL), GRID)) < 60
+    region = gwtc3.coverage | {"m1_source_max": 60}
+    fewer = replace(gwtc3, injections=x.isel(injection=light), coverage=region)
+    fixed = {name: x for name, x in (POINTS["peak"] | {"m_max": 100}).items() if name != "alpha"}
+    model, alpha = pysiren.load_model("peak", fix=fixed), np.array([1.6, 2.5])
+    with workspace() as space:
+        found = Likelihood(space, fewer, model).at(logit((alpha[:, None] - 1.5) / 10.5))
+    whole = likelihood(*(fixed | {"alpha": each} for each in alpha))(gwtc3)
+    np.testing.assert_allclose(found.uncovered_gain, found.log_likelihood - whole, rtol=0.3)
+    np.testing.assert_allclose(
+        found.log_unguarded, found.log_likelihood - found.uncovered_gain + 4, rtol=0, atol=0.01
+    )
 
 
 def test_the_detection_model_gives_its_own_gradient():

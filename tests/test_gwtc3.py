@@ -6,9 +6,11 @@ from itertools import combinations
 import h5py
 import numpy as np
 import pytest
+from scipy import signal
 from test_samplers import assert_same_posterior
 
 import pysiren
+from pysiren.results.distributions import distribution
 
 study = pytest.mark.study
 
@@ -54,6 +56,15 @@ def test_every_model_converges(fitted, name):
         pytest.xfail("Its chains pass too rarely between two modes, and take hours to give up.")
     assert fitted(name).problems == []
     assert "R0" in fitted(name).names
+
+
+@study
+def test_a_gaussian_process_finds_the_features_at_10_and_35_solar_masses(fitted):
+    fit = fitted("gaussian-process")
+    density = distribution(fit.model, fit.points(200), "m1")["density"]
+    height = (density * density["m1"] ** 3).median("point")  # over a power law
+    peaks = height["m1"].values[signal.find_peaks(np.log(height + 1e-9), prominence=0.3)[0]]
+    np.testing.assert_allclose(peaks[[0, 1]], [10, 35], rtol=0.15)
 
 
 @study

@@ -12,6 +12,7 @@ from plain.points import POINTS, scattered
 import pysiren
 from pysiren.catalogs.columns import COMPONENT_SPINS
 from pysiren.models.program import CHI_EFF
+from pysiren.physics.cosmology import GENERAL_RELATIVITY
 
 TABLES = [
     "peak",
@@ -23,6 +24,11 @@ TABLES = [
     "no-spin",
     "peak-default-spin",
     "spline-default-spin",
+    "fullpop",
+    "gaussian-process",
+    "spin-magnitude-transition",
+    "peak.c_M",
+    "peak.extra-dimensions",
 ]
 
 
@@ -75,10 +81,11 @@ def test_every_model_in_other_cosmologies(gwtc3, model):
         {},
         {"Om": 0.6, "w0": -1.8, "wa": 1.5},
         {"Xi0": 2.5, "n": 1.5},
+        {"c_M": 2, "w0": -0.8, "D": 3.5, "log10_R_c": 3.3, "n_D": 3},
         {"Om": 0.1, "w0": -0.4, "wa": -2, "Xi0": 0.6, "n": 7},
     ]
-    usual = {"w0": -1, "wa": 0, "Xi0": 1, "n": 2}
-    points = [usual | p | change for p, change in zip(scattered(model, 4), changes, strict=True)]
+    usual = {"w0": -1, "wa": 0} | GENERAL_RELATIVITY
+    points = [usual | p | change for p, change in zip(scattered(model, 5), changes, strict=True)]
     assert_matches_plain(gwtc3, model, points)
 
 
@@ -99,6 +106,10 @@ def test_corners(gwtc3, change):
         ("peak", ["peak", "edges"], {"H0_peak": 120, "H0_edges": 50, "xi_z": 0.2}),
         ("spin-transition", ["peak", "edges"], {"H0_peak": 30, "H0_edges": 90}),
         ("two-spin", ["1", "2"], {"H0_1": 60, "H0_2": 130}),
+        ("spin-magnitude-transition", ["spin"], {"H0_spin": 130}),
+        pytest.param(
+            "spin-magnitude-transition", ["peak"], {"H0_peak": 130}, marks=pytest.mark.study
+        ),
         pytest.param("no-spin", ["1", "2"], {"H0_1": 110, "H0_2": 25}, marks=pytest.mark.study),
         (
             "two-spin",
@@ -114,6 +125,11 @@ def test_one_h0_for_each_feature(gwtc3, model, own_h0, values):
     equal = {name: 67.7 for name in values if name != "xi_z"}
     split = pysiren.loglike(gwtc3, model, point | equal, own_h0=own_h0)
     np.testing.assert_allclose(split, pysiren.loglike(gwtc3, model, point), rtol=0, atol=2e-3)
+
+
+def test_extra_dimensions_give_each_h0_its_own_distances(gwtc3):
+    point = POINTS["spin-transition"] | {"D": 5, "H0_mass": 90, "H0_spin": 150, "H0_redshift": 30}
+    assert_matches_plain(gwtc3, "spin-transition", [point], split_h0=True)
 
 
 def test_any_grouping_of_features(gwtc3):

@@ -168,3 +168,9 @@ def test_the_guards():
     counts = Guard("effective-samples")
     assert allowed(counts, 50, [21, np.inf], 9)
     assert not allowed(counts, 0, [19, np.inf], 9) and not allowed(counts, 0, [21, np.inf], 7)
+
+
+def test_new_model_keeps_a_law_of_propagation_beside_the_program(tmp_path):
+    options = {"free": ["c_M"], "fix": {"D": 5}}
+    copy = load_model(pysiren.new_model(tmp_path / "mine", "peak", **options))
+    assert (str(copy.parameters["c_M"]), copy.parameters["D"].fixed) == ("uniform(-10, 50)", 5)

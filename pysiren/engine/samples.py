@@ -1,7 +1,7 @@
 """The samples as Stan sees them: flat columns, in groups, each with a factor on its weight."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -41,6 +41,15 @@ class Samples:
             self.square_factor[rows],
             self.noise_factor[rows],
             self.has_spins[rows],
+        )
+
+    def followed_by(self, other: Samples) -> Samples:
+        """The other's groups come after these."""
+        other = replace(other, group=other.group + self.group[-1] + 1)
+        _, *names = (each.name for each in fields(self))
+        return Samples(
+            {name: np.append(column, other.columns[name]) for name, column in self.columns.items()},
+            *(np.append(getattr(self, name), getattr(other, name)) for name in names),
         )
 
 

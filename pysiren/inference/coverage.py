@@ -4,7 +4,7 @@ The selection term counts nothing there. To estimate what it misses, a smooth de
 is fitted to the found injections and carried beyond their region by probes: stand-in injections.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,10 +16,18 @@ from scipy.stats import qmc
 
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.regions import Columns, inside, log_smooth_population, smooth_weights
+from pysiren.engine.samples import Samples, make_samples
+from pysiren.inference.weights import chances
 from pysiren.physics.spins import Array
 
 _PROBES = 2**15
 _FITTED_INJECTIONS = 20_000
+_PROBES_IN_A_FIT = 400
+# What leaving out the probes may gain in ln L. An estimate must not bend a sound fit, in which that
+# is about 1, but a flexible model can gain hundreds.
+ALLOWED_GAIN = 4
+# Events that are too light are often cut by hand, so their absence says nothing.
+_UPPER_BOUNDS = ("m1_source_max", "m1_det_max", "redshift_max")
 _LARGE_SHIFT = 0.25  # of H0, in standard deviations
 _LARGE_SHARE = 0.05  # the estimate is too rough to judge R0 more finely
 _SHOWN = ("m2_source_min", "m1_source_max", "mass_ratio_min", "redshift_max", "spin_max")
@@ -44,6 +52,37 @@ def uncovered_share(catalog: Catalog, log_likelihood: Callable[[Catalog], ArrayL
         )
     )
     return np.maximum(-np.expm1(whole - covered), 0)
+
+
+def beyond_injections(catalog: Catalog, spin_columns: Sequence[str]) -> Samples | None:
+    """A few probes, without spins, whose sum is the part of ξ that is too heavy or too far for the
+    injections. None if the catalog has no such bound, or if the user has waived it."""
+    bounds = {name: x for name, x in catalog.coverage.items() if name in _UPPER_BOUNDS}
+    if not bounds or "population-coverage" in catalog.record.accepted:
+        return None
+    probes, within = _probes(catalog)
+    found = {str(name): column.values for name, column in catalog.injections.items()}
+    real, weights = _smooth_terms(found), _smooth_terms(probes)
+    scale = real.sum() / catalog.n_generated / weights[within].sum()
+    if not (weights := weights * ~inside(probes, bounds)).any():
+        return None
+    chance = chances(weights / weights.sum(), _PROBES_IN_A_FIT)
+    rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chance)), prepend=0))
+    columns = {name: probes[name][rows] for name in ("m1_det", "m2_det", "distance")}
+    columns |= dict.fromkeys(spin_columns, np.full(len(rows), np.nan))
+    inverse_reference = scale * np.exp(-probes["log_reference"][rows]) / chance[rows]
+    return make_samples(columns, np.zeros(len(rows), dtype=int), inverse_reference)
+
+
+def log_coverage_factor(gain: Array) -> Array:
+    """What a fit takes back of the `gain` in ln L: all but ALLOWED_GAIN, with a rounded corner."""
+    return -np.logaddexp(0, 2 * (gain - ALLOWED_GAIN)) / 2
+
+
+def _smooth_terms(x: Columns) -> Array:
+    """Each row's term in ξ, for one smooth population."""
+    density = np.exp(log_smooth_population(x) - x["log_reference"])
+    return density / (x["m1_det"] ** 2 * x["distance"])
 
 
 def coverage_problem(catalog: Catalog, shares: Array, hubble: Mapping[str, Array]) -> str:

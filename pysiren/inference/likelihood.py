@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, fields, replace
+from functools import cache, partial
 from typing import Self
 
 import numpy as np
 
 from pysiren.catalogs.catalog import Catalog
 from pysiren.engine.evaluate import Evaluator, finish
-from pysiren.engine.inputs import EXACT, Resolution, Target
+from pysiren.engine.inputs import EXACT, SOFT, Resolution, Target
 from pysiren.engine.prior import JointPrior
 from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import Samples, catalog_samples, samples_drawn
+from pysiren.inference.coverage import beyond_injections, log_coverage_factor
 from pysiren.models.model import Model
 
 # Each event's samples and the injections are summed in blocks, for the jackknife.
@@ -29,6 +31,7 @@ class Exact:
     log_unguarded: np.ndarray  # with the prior on the rate
     log_target: np.ndarray  # and with the guard
     log_prior: np.ndarray  # of the coordinates, up to a constant; 0 if the values were given
+    uncovered_gain: np.ndarray  # in ln L, where the injections end; 0 if the values were given
     variance: np.ndarray
     guard_load: np.ndarray
     sums: np.ndarray  # (point, group): the mean weight
@@ -68,6 +71,7 @@ class Likelihood:
         self.powers = np.append(np.ones(events), -events)  # of each group's mean weight in L
         self.target = Target(self.drawn, catalog.observing_time)
         self.resolution = resolution
+        self.beyond = cache(partial(beyond_injections, catalog, model.program.spin_columns))
         self._blocked, self.block_group = _in_blocks(self.samples)
         self._evaluate = self.evaluator(self._blocked)
 
@@ -91,9 +95,22 @@ class Likelihood:
     def at(
         self, coordinates: np.ndarray, advance: Callable[[float], object] = lambda share: None
     ) -> Exact:
-        """Evaluate at each row of the sampler's coordinates, with the prior."""
+        """Evaluate at each row of the sampler's coordinates, with the prior, and with the factor
+        on a population that reaches beyond the injections."""
         values, log_prior = JointPrior(self.space, self.model, self.resolution).at(coordinates)
-        return replace(self(values, advance), log_prior=log_prior)
+        found = replace(self(values, advance), log_prior=log_prior)
+        if not (beyond := self.beyond()):
+            return found
+        # The probes are too rough to be worth sharp edges.
+        missed = Evaluator(self.space, self.model, beyond, SOFT)(values).sums[:, 0]
+        ratio = np.maximum(missed, 0) / (found.sums[:, -1] + 1e-300)
+        factor = log_coverage_factor(gain := len(self.catalog.names) * np.log1p(ratio))
+        return replace(
+            found,
+            log_unguarded=found.log_unguarded + factor,
+            log_target=found.log_target + factor,
+            uncovered_gain=gain,
+        )
 
     def __call__(
         self, values: np.ndarray, advance: Callable[[float], object] = lambda share: None
@@ -127,6 +144,7 @@ class Likelihood:
                 log_unguarded=unguarded,
                 log_target=unguarded + self.model.guard.log_factor(load),
                 log_prior=np.zeros(len(values)),
+                uncovered_gain=np.zeros(len(values)),
                 variance=variance,
                 guard_load=load,
                 sums=sums,

@@ -12,12 +12,16 @@ from pysiren.engine.samples import Samples
 from pysiren.engine.stand_in import StandIn
 from pysiren.inference import settings
 from pysiren.inference.compress import Compressor
+from pysiren.inference.coverage import ALLOWED_GAIN
 from pysiren.inference.likelihood import Exact, Likelihood
 from pysiren.inference.proposal import Cloud, resampled
 from pysiren.inference.start import find_starts
 from pysiren.inference.weights import correct
+from pysiren.models.outline import LIBRARY
 
 logger = logging.getLogger(__name__)
+
+_COVERAGE = f"{LIBRARY}functions/coverage.stan"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,7 @@ class Design:
     subset: Samples | None = None  # None stands for all the samples
     resolution: Resolution = SOFT
     lenient: bool = True  # of the guard
+    probed: bool = False  # whether it has the rows that stand for injections which were not made
     size: float = settings.CLIMBING.size
     region: Exact | None = None  # the points that it was matched at
     suspects: Exact | None = None  # points that an earlier one overrated
@@ -43,10 +48,15 @@ class Designer:
 
     def stand_in(self, design: Design) -> StandIn:
         exact = self._exact
-        samples, target = (
-            design.subset or exact.samples,
-            replace(exact.target, lenient=design.lenient),
-        )
+        samples, target = design.subset or exact.samples, exact.target
+        # A stored program may have a library that cannot take the probes.
+        if (
+            design.probed
+            and _COVERAGE in exact.model.program.sources
+            and (beyond := exact.beyond())
+        ):
+            samples = samples.followed_by(beyond)
+        target = replace(target, lenient=design.lenient)
         return StandIn(exact.space, exact.model, samples, design.resolution, target)
 
     def for_prior(self, prior_draws: np.ndarray) -> tuple[Design, np.ndarray]:
@@ -108,6 +118,7 @@ class Designer:
 
     def _matched(self, design: Design, region: Exact, recipe: settings.Recipe) -> Design:
         usable = np.flatnonzero(np.isfinite(region.log_likelihood))[: recipe.matched or None]
+        design = replace(design, probed=bool(any(region.uncovered_gain[usable] > ALLOWED_GAIN)))
         if not self._compress or not len(usable):
             return design
         region, compress = region[usable], self._compressor(design.resolution)

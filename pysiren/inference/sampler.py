@@ -20,7 +20,7 @@ from pysiren.inference.likelihood import Likelihood
 from pysiren.inference.pilots import Design, Designer
 from pysiren.inference.proposal import Cloud, Proposal, resampled
 from pysiren.inference.run import Run, Stretch, after_warm_up
-from pysiren.inference.search import Scouts, climbed, rival, scouted
+from pysiren.inference.search import Scouts, climbed, scouted, with_rival
 from pysiren.inference.tuning import effort, first_tuning, retuned
 
 logger = logging.getLogger(__name__)
@@ -101,13 +101,12 @@ class Sampler:
         return target
 
     def _look_again(self, advance_to: Callable[[float], object]) -> StandIn:
-        state, target = self._state, self._designer.stand_in(self._state.design)
-        assert state.scouts
-        found = rival(target, state.scouts, state.proposal, state.clouds, self._rounds, state.rng)
-        state.scouts = None
-        if found:
-            state.clouds, state.pilots_due = [*state.clouds, *found], state.pilots_due + 1
-            state.proposal = Proposal.fitted(state.clouds, state.rng, state.proposal)
+        state, rng = self._state, self._state.rng
+        target, scouts, state.scouts = self._designer.stand_in(state.design), state.scouts, None
+        assert scouts
+        if found := with_rival(target, scouts, state.proposal, state.clouds, self._rounds, rng):
+            state.clouds, state.pilots_due = found, state.pilots_due + 1
+            state.proposal = Proposal.fitted(found, rng, state.proposal)
         return target
 
     def _pilot(self, advance_to: Callable[[float], object]) -> StandIn:

@@ -64,7 +64,7 @@ def scouted(
     return _cloud(target, late), scouts
 
 
-def rival(
+def with_rival(
     target: StandIn,
     scouts: Scouts,
     proposal: Proposal,
@@ -72,7 +72,7 @@ def rival(
     rounds: int,
     rng: np.random.Generator,
 ) -> list[Cloud]:
-    """Points in a mode that the `proposal` lacks, if the scouts go on to one that matters.
+    """Points in each mode that matters, if the scouts go on to one that the `proposal` lacks.
 
     A climb favours a broad mode, which it fits sooner, over a narrow one that may hold far more.
     So the scouts that it left behind get a better stand-in, more time, and a climb of their own.
@@ -90,15 +90,17 @@ def rival(
             return []
         kept = apart[: round(settings.SCOUTS * settings.SURVIVORS**wave)]
         scouts, heights = replace(scouts, points=scouts.points[kept]), heights[kept]
-        logger.debug("%d scouts apart, %s", len(kept), (heights - bar).round())
+        logger.debug("%d scouts lie apart, up to %.0f over the bar", len(kept), heights[0] - bar)
     if not (high := heights > bar).any():
         return []
     copies = np.resize(scouts.points[high], (settings.SCOUTS, proposal.dimensions))
     start = _cloud(target, replace(scouts, points=copies).moved(target, rng)[2])
     found = climbed(target, Proposal.fitted([start], rng), settings.PATIENCE[0], rounds, rng)[1]
     points = resampled(found, 1, settings.CLOUD_POINTS, rng)[0].points
-    is_new = np.median(proposal.log_density(points)) < fringe
-    return found if is_new and _level(found[-1]) > _level(known[-1]) - settings.NEGLIGIBLE else []
+    lead = _level(found[-1]) - _level(known[-1])
+    if np.median(proposal.log_density(points)) > fringe or lead < -settings.NEGLIGIBLE:
+        return []
+    return found if lead > settings.NEGLIGIBLE else known + found
 
 
 def _cloud(target: StandIn, draws: Draws) -> Cloud:

@@ -1,6 +1,6 @@
 // The catalog, the grids and the guard. `pysiren stan` writes their values.
 
-// Samples, in groups: the E events, then the injections.
+// Samples, in groups: the E events, the injections, and perhaps stand-ins for those beyond them.
 int N;
 int E;
 int n_groups;

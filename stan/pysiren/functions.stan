@@ -13,6 +13,7 @@
 #include pysiren/functions/evolution.stan
 #include pysiren/functions/priors.stan
 #include pysiren/functions/likelihood.stan
+#include pysiren/functions/coverage.stan
 
 // stanc inlines every function that is not overloaded. Functions of vectors need that to stay fast;
 // these loops do not, and an empty overload of each makes translating a model four times quicker.
@@ -26,6 +27,7 @@ void integrate_distance() {}
 void interpolate_sorted() {}
 void least_rising() {}
 void log1p_redshift() {}
+void log_coverage_factor() {}
 void log_guard() {}
 void log_sums() {}
 void log_uniform_rate_factor() {}

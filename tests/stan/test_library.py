@@ -10,7 +10,9 @@ M = np.geomspace(2, 150, 60)
 # These take the grids or the samples, and are tested against plain likelihoods and quadrature.
 IN_WHOLE_MODELS = {"paired", "given_primary", "paired_by_ratio", "tapered_power_law"}
 IN_WHOLE_MODELS |= {"varying_power_law", "varying_taper", "normalised_by_z", "given_primary_by_z"}
-IN_WHOLE_MODELS |= {"drifting_peak", "peak_scale", "peak_cut"}
+IN_WHOLE_MODELS |= {"drifting_peak", "peak_scale", "peak_cut", "dark_energy_scale"}
+IN_WHOLE_MODELS |= {"planck_mass_running", "ordered_pair_count", "switched_pair_count"}
+IN_WHOLE_MODELS |= {"stretched_cells", "in_other_frame", "frame_stretch", "switched_pairs_by_z"}
 CHI = np.linspace(-0.95, 0.95, 20)
 
 
@@ -37,7 +39,7 @@ def test_every_function_is_called_by_a_test(request):
         ("centred_uniform", [0.5], CHI),
         ("truncated_normal", [0.1, 0.3, -1, 1], CHI),
         ("madau_dickinson", [2.7, 3, 2], M / 50),
-        ("integrate_distance", [0.3, -0.9, 0.4, 1.5, 2], M / 50),
+        ("log_wave_distances", [0.3, -0.9, 0.4, 1.5, 2, 1.2, 4.5, 3, 2, 70], M / 50),
     ],
 )
 def test_the_samplers_gradients_match_finite_differences(name, p, x):

@@ -4,6 +4,8 @@ import pytest
 from scipy import integrate, special, stats
 from stan_harness import call
 
+from pysiren.inference.coverage import log_coverage_factor
+
 
 def test_group_sums():
     x, factor = np.random.default_rng(0).normal(size=(2, 9))
@@ -47,7 +49,14 @@ def test_uniform_rate_factor(vt):
 def test_siren_log_term_reads_its_table_at_the_hosts_distance():
     log_d = np.linspace(3, 8, 4000)
     table = stats.norm(6, 0.2).logpdf(log_d)
-    # Here H0 d / c = 2 z^1.5.
-    found = call("siren_log_term", [80, 0.2, -3, 0, np.log(2) - 4.5, np.log(2)], log_d, table)
-    expected = stats.norm(6, 0.2).logpdf(np.log(299792.458 / 80 * 2 * 0.2**1.5))
+    # Here d = 7000 z^1.5.
+    found = call("siren_log_term", [0.2, -3, 0, np.log(7000) - 4.5, np.log(7000)], log_d, table)
+    expected = stats.norm(6, 0.2).logpdf(np.log(7000 * 0.2**1.5))
     assert found == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(("gain", "kept"), [(0, 0), (1, 1), (10, 4), (200, 4)])
+def test_a_population_gains_little_by_leaving_the_injections(gain, kept):
+    factor = call("log_coverage_factor", np.expm1(gain / 69), i=[69])
+    assert gain + factor == pytest.approx(kept, abs=0.002)
+    assert factor == pytest.approx(log_coverage_factor(gain))
