@@ -110,10 +110,14 @@ class Compressor:
         weights = self.likelihood.evaluator(subset, weights=True)(region.values).weights
         shares = weights / region.sums[:, subset.group]
         # No subset with blurred edges can match a sum that the sharp ones have all but cut away.
-        near = np.add.reduceat(shares * multiplicity, subset.starts[:-1], axis=1).max(axis=1) < 10
+        totals = np.add.reduceat(shares * multiplicity, subset.starts[:-1], axis=1)
+        near = totals.max(axis=1) < 10
         matched = recipe.matched and near.any()
         if matched:
-            region, weights, shares = region[near], weights[near], shares[near]
+            # The blur changes the density's normalisation, which cancels in ln L. Groups that each
+            # chased it would leave errors that add up.
+            common = np.average(totals[near], axis=1, weights=np.diff(subset.starts))[:, None]
+            region, weights, shares = region[near], weights[near] / common, shares[near] / common
         for_sums, for_squares = multiplicity.copy(), multiplicity.copy()
         for group, kept in enumerate(starmap(slice, pairwise(subset.starts))):
             if matched and counts[group] < sizes[group]:
