@@ -90,7 +90,7 @@ def with_rival(
             return []
         kept = apart[: round(settings.SCOUTS * settings.SURVIVORS**wave)]
         scouts, heights = replace(scouts, points=scouts.points[kept]), heights[kept]
-        logger.debug("%d scouts lie apart, up to %.0f over the bar", len(kept), heights[0] - bar)
+        logger.debug("%d scouts lie apart", len(kept))
     if not (high := heights > bar).any():
         return []
     copies = np.resize(scouts.points[high], (settings.SCOUTS, proposal.dimensions))

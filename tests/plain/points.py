@@ -2,7 +2,8 @@
 
 import numpy as np
 
-_COMMON = {"H0": 67.7, "Om": 0.3065, "gamma": 2.7, "kappa": 3.0, "z_p": 2.0, "beta": 1.1}
+_REDSHIFT = {"H0": 67.7, "Om": 0.3065, "gamma": 2.7, "kappa": 3.0, "z_p": 2.0}
+_COMMON = _REDSHIFT | {"beta": 1.1}
 _POWER_LAW = _COMMON | {"alpha": 3.4, "m_min": 5.0, "m_max": 87.0, "delta_m": 4.8}
 _PEAK = _POWER_LAW | {"lambda_g": 0.04, "mu_g": 34.0, "sigma_g": 3.6}
 _TWO_PEAKS = {
@@ -47,7 +48,7 @@ POINTS = {
     "peak": _PEAK,
     "multi-peak": _POWER_LAW | _TWO_PEAKS,
     "broken-power-law-two-peaks": _COMMON | _BROKEN | _LOW_EDGES | _TWO_PEAKS,
-    "fullpop": _COMMON | _TWO_PEAKS | _FULLPOP | _GAP | {"gap_depth": 0.5},
+    "fullpop": _REDSHIFT | _TWO_PEAKS | _FULLPOP | _GAP | {"gap_depth": 0.5},
     "gaussian-process": _POWER_LAW | _PROCESS,
     "spin-magnitude-transition": _PEAK | _MAGNITUDES | _WITH_MASS,
     "no-spin": _NO_SPIN,

@@ -95,7 +95,13 @@ array[] int stretched_cells(array[] int mass_ticks, array[] real log_stretch,
   }
   array[size(mass_ticks)] int cell = redshift_ticks(raised, distance_ticks, spacing);
   for (j in 1:size(cell)) {
-    cell[j] = min(max(mass_ticks[j] + 1024 * margin - cell[j], 1024) %/% 1024, nodes - 1);
+    // Not by min() and max(), whose C++ fails on the types that stanc gives these integers.
+    cell[j] = (mass_ticks[j] - (cell[j] - 1024 * margin)) %/% 1024;
+    if (cell[j] < 1) {
+      cell[j] = 1;
+    } else if (cell[j] >= nodes) {
+      cell[j] = nodes - 1;
+    }
   }
   return cell;
 }
