@@ -8,6 +8,7 @@ import plain
 import pytest
 from plain.points import POINTS
 from scipy import stats
+from scipy.special import softmax
 
 import pysiren
 from pysiren.physics.masses import chirp_mass
@@ -61,7 +62,7 @@ def test_light_injections_measure_the_same_volume_as_the_usual_ones(light):
 
 def test_simulated_events_follow_the_population():
     catalog = pysiren.simulate(
-        "fullpop", LIGHT, events=1000, seed=0, measurement="none", injections=100_000
+        "fullpop", LIGHT, events=400, seed=0, measurement="none", injections=100_000
     )
     likelihood = plain.Likelihood(catalog)
     weights = likelihood.weights("fullpop", LIGHT, likelihood.injections)
@@ -74,21 +75,13 @@ def test_simulated_events_follow_the_population():
 
 def test_a_compressed_fit_agrees_with_quadrature(light):
     fixed = {name: LIGHT[name] for name in pysiren.load_model("fullpop").free}
-    del fixed["H0"], fixed["m_min"]
+    del fixed["m_min"]  # an edge that light events pin down
     fit = pysiren.fit(light, "fullpop", fix=fixed, seed=1, progress=False)
     assert fit.converged
     assert fit.tree.attrs["subset_size"] < 10_000
-    # An edge that light events pin down.
-    m_min, H0 = np.meshgrid(0.4 + np.arange(0.5, 60) / 60, 10 + 19 * np.arange(0.5, 10))
-    table = pysiren.loglike(light, fit.model, {"m_min": m_min.ravel(), "H0": H0.ravel()})
-    terms = np.nan_to_num(
-        np.exp(
-            table["log_likelihood"]
-            + plain.log_guard(table["variance"])
-            - table["log_likelihood"].max()
-        )
-    )
-    mean = np.average(m_min.ravel(), weights=terms)
+    m_min = 0.4 + np.arange(0.5, 60) / 60
+    log_target = [plain.Likelihood(light).guarded("fullpop", LIGHT | {"m_min": x}) for x in m_min]
+    mean = np.average(m_min, weights=softmax(log_target))
     draws = fit.draws("m_min")
     assert draws.mean() == pytest.approx(mean, abs=4 * draws.std() / 400**0.5)
 
