@@ -63,8 +63,8 @@ def test_a_gaussian_process_finds_the_features_at_10_and_35_solar_masses(fitted)
     fit = fitted("gaussian-process")
     density = distribution(fit.model, fit.points(200), "m1")["density"]
     height = (density * density["m1"] ** 3).median("point")  # over a power law
-    peaks = height["m1"].values[signal.find_peaks(np.log(height + 1e-9), prominence=0.3)[0]]
-    np.testing.assert_allclose(peaks[[0, 1]], [10, 35], rtol=0.15)
+    peaks = signal.find_peaks(np.log(height + 1e-9), prominence=1)[0]
+    np.testing.assert_allclose(height["m1"][peaks], [10, 35], rtol=0.15)
 
 
 @study
