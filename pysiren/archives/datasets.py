@@ -17,6 +17,7 @@ from pysiren.basics.files import PathLike, cache_dir
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.checks import CHECKS, MIN_MASS, Names, check_names, checked
 from pysiren.catalogs.recipe_files import gwtc3_events, recipes, records
+from pysiren.catalogs.thinning import Thinning
 from pysiren.catalogs.thresholds import Threshold
 from pysiren.preparation.assembly import Candidate, assemble
 from pysiren.preparation.user_files import PerEvent, event_options, excluded
@@ -35,6 +36,8 @@ def data(
     exclude: Sequence[str] = (),
     label: PerEvent = None,
     distance_prior: PerEvent = None,
+    samples: int | None = None,
+    seed: int = 1,
     accept: Names = (),
 ) -> Catalog:
     """Build a public data set's catalog, from the files in `source` or else from its archives.
@@ -46,6 +49,7 @@ def data(
     if name not in recipes():
         raise unknown("data set", name, recipes())
     recipe, accept = recipes()[name], check_names(accept)
+    thinning = Thinning.checked({"samples": samples, "seed": seed})
     folder = None if source is None else Path(source)
     if folder and not folder.is_dir():
         raise PysirenError(f"There is no folder {folder}.")
@@ -65,7 +69,8 @@ def data(
         catalog = lite_catalog(recipe, folder, store, exclude, accept)
     # A recipe may follow its paper against a check. That is recorded wherever it could matter.
     accept += [c for c in recipe.get("accept", ()) if CHECKS[c].test(catalog, ["chi_eff"])]
-    return checked(replace(catalog, provenance={**catalog.provenance, "data_set": name}), accept)
+    catalog = replace(catalog, provenance={**catalog.provenance, "data_set": name})
+    return thinning.of(checked(catalog, accept))
 
 
 def _release(

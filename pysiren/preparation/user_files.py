@@ -15,6 +15,7 @@ from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.checks import MIN_MASS, Names, check_names, checked
 from pysiren.catalogs.names import canonical, matching, name_in
+from pysiren.catalogs.thinning import Thinning
 from pysiren.catalogs.thresholds import Threshold
 from pysiren.preparation.assembly import Candidate, assemble
 from pysiren.preparation.selection import EventList, make_selection, one_event, select
@@ -47,6 +48,8 @@ def prepare(
     injection_cosmology: Any = None,
     n_generated: float | None = None,
     observing_time: float | None = None,
+    samples: int | None = None,
+    seed: int = 1,
     accept: Names = (),
 ) -> Catalog:
     """Build a catalog from event samples and injections.
@@ -62,11 +65,13 @@ def prepare(
     `event_list` is a shipped list's name, a table with `name` (and `far`, `snr`), or names.
     `preselected` states that events of unknown FAR or SNR pass. Events whose lighter mass has a
     source-frame median below `min_mass` are left out. `print(catalog.describe())` shows it all.
+    `samples` keeps at most so many of each event, chosen at random from `seed`.
 
     A catalog whose events and injections do not fit together is refused, unless `accept` names the
     check that it fails.
     """
     accept = check_names(accept)
+    thinning = Thinning.checked({"samples": samples, "seed": seed})
     sources = _named_sources(events)
     options = event_options(list(sources), label, distance_prior, mass_prior, cosmology)
     selection = make_selection(Threshold(far, snr), event_list, preselected)
@@ -102,7 +107,7 @@ def prepare(
         "doubts": {check: {"The event list": doubt} for check, doubt in selected.doubts.items()},
     }
     catalog = assemble(candidates, found, {**left_out, **selected.left_out}, min_mass, provenance)
-    return checked(catalog, accept)
+    return thinning.of(checked(catalog, accept))
 
 
 def excluded(exclude: Sequence[str], names: Sequence[str]) -> dict[str, str]:
