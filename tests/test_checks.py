@@ -225,9 +225,9 @@ def test_samples_cut_off_by_their_prior(tmp_path, name, limits, lost):
 def test_bounds_that_cannot_move_the_result(tmp_path):
     assert not prepare(bilby_run(tmp_path / "a.json")).record.cut_off
     prepare(bilby_run(tmp_path / "a.json", luminosity_distance=(100, 2100)))
-    low_spins = prepare(bilby_run(tmp_path / "a.json", a_1=(0, 0.3)))
-    with pytest.raises(PysirenError, match=r"a_1 < 0.3.*--accept prior-bounds"):
-        checked(low_spins, spins=["chi_eff"])
+    lower_spins = prepare(bilby_run(tmp_path / "a.json", a_1=(0, 0.55)))
+    with pytest.raises(PysirenError, match=r"a_1 < 0.55.*--accept prior-bounds"):
+        checked(lower_spins, spins=["chi_eff"])
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ _BY_CHANCE = 1e-5  # good data look as bad as this no more often
 _PLAINLY = 0.2  # the share of the found injections that is quieter than every event
 _MISSED_EVENTS = 4  # expected in runs that have none
 _OUTSIDE = 0.9  # of an event's posterior. A quarter of GW190521's is beyond the LVK's injections
+_TOO_LIGHT = 0.25  # the same, below injections that end among the neutron stars
 _CUT_OFF, _CUT_OFF_EACH = 0.25, 0.1  # of one event's posterior; and in all, over √events
 _YEARS = (1 / 365.25, 20.0)
 
@@ -129,11 +130,13 @@ def _observing_runs(catalog: Catalog, spins: Sequence[str]) -> str:
 
 
 def _event_coverage(catalog: Catalog, spins: Sequence[str]) -> str:
+    # The population does not thin out there, as it does at the other bounds.
+    ends_light = catalog.coverage.get("m2_source_min", np.inf) <= MIN_MASS
     strays = {
         name: f"{name} ({bound})"
         for bound, shares in shares_outside(catalog).items()
         for name, share in zip(catalog.names, shares, strict=True)
-        if share > _OUTSIDE
+        if share > (_TOO_LIGHT if ends_light and bound.startswith("m2_source <") else _OUTSIDE)
     }
     if not strays:
         return ""
@@ -209,6 +212,9 @@ CHECKS = {
     "mass-cut": Check("The events are cut on mass, and the injections are not.", _mass_cut),
     "event-coverage": Check("Events may lie where no injection was drawn.", _event_coverage),
     "prior-bounds": Check("Samples may be cut off by a bound of their prior.", _prior_bounds),
+    "low-spin": Check(
+        "Samples from a low-spin prior stand in for those of the full one.", _doubted("low-spin")
+    ),
     "spinless-injections": Check(
         "The injections lack spins, so detection is taken not to depend on them.",
         _spinless_injections,

@@ -1,6 +1,6 @@
 """How much of an event's posterior the bounds of its sampling prior have cut off."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.special import ndtr
@@ -14,6 +14,8 @@ from pysiren.readers.recorded import Recorded
 _STRIP, _STRIPS = 0.3, 100  # density is counted in strips this many standard deviations wide
 _NEGLIGIBLE = 0.03  # as at a spin of 0.99, which trims every event alike
 _STRAYS = 0.01  # a bound with this share of the samples beyond it was another analysis's
+_LOW_SPIN = 0.5  # low-spin analyses stop at 0.05 to 0.5, and high-spin ones at 0.8 or above
+_ENOUGH, _PILED_UP = 100, 0.15  # samples that show an edge by themselves, and the share beyond it
 _ENDS = {"mass_ratio": (0, 1), "a_1": (0, 1), "a_2": (0, 1), "chi_1": (-1, 1), "chi_2": (-1, 1)}
 
 
@@ -34,6 +36,19 @@ def cut_off(x: Fields, recorded: Iterable[Priors]) -> dict[str, float]:
                     if (share := _share_beyond(depth, weights, room)) > _NEGLIGIBLE:
                         lost[f"{name} {'<' if sign > 0 else '>'} {bound:.4g}"] = round(share, 3)
     return lost
+
+
+def low_spin_limit(x: Fields, recorded: Sequence[Priors]) -> float | None:
+    """The bound of a prior that allows only small spins: as recorded, or where the samples end."""
+    limits = []
+    for i in "12":
+        spin = np.abs(x.get(f"a_{i}", x.get(f"spin_{i}z", np.zeros(0))))
+        tops = [_range(p[name])[1] for p in recorded for name in p.keys() & {f"a_{i}", f"chi_{i}"}]
+        if any(tops):
+            limits.append(max(filter(None, tops)))
+        elif spin.size >= _ENOUGH and (top := spin.max()) <= _LOW_SPIN:
+            limits += [top] * (_share_beyond(top - spin, np.ones_like(spin), 1) > _PILED_UP)
+    return min((limit for limit in limits if limit <= _LOW_SPIN), default=None)
 
 
 def _variables(x: Fields) -> Fields:

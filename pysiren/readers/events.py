@@ -14,8 +14,9 @@ from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.columns import check_values
 from pysiren.physics.frames import PLANCK15_LAL, FixedCosmology
 from pysiren.readers import priors
-from pysiren.readers.bounds import cut_off
+from pysiren.readers.bounds import cut_off, low_spin_limit
 from pysiren.readers.fields import Fields
+from pysiren.readers.labels import is_low_spin
 from pysiren.readers.priors import Prior, Priors
 from pysiren.readers.releases import related_labels, related_priors, settled_distance_prior
 from pysiren.readers.sample_columns import (
@@ -80,13 +81,20 @@ def read_event(source: Any, options: EventOptions) -> xr.Dataset:
     lighter = columns["m2_det"] / (1 + PLANCK15_LAL.redshift(columns["distance"]))
     labels = related_labels(analysis)
     recorded = [each[label] for each in (analysis.priors, analysis.constraints) for label in labels]
+    doubts = dict(analysis.doubts)
+    if (limit := low_spin_limit(x, recorded)) or is_low_spin(analysis.label):
+        described[-1] = f"low spin, a < {limit:.2g}" if limit else "low spin"
+        doubts["low-spin"] = (
+            "the prior allows only small spins, which narrows the masses too. "
+            "Use the high-spin analysis, with --label if the file has one."
+        )
     return xr.Dataset(
         {name: ("sample", values) for name, values in columns.items()},
         attrs={
             **dict(zip(DESCRIPTIONS, [file_name, analysis.label, *described], strict=True)),
             "lighter_mass": np.quantile(lighter, 0.5, weights=weight, method="inverted_cdf"),
             "cut_off": json.dumps(cut_off(x | {"weight": weight}, recorded)),
-            "doubts": json.dumps(analysis.doubts),
+            "doubts": json.dumps(doubts),
         },
     )
 

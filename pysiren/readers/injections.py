@@ -15,6 +15,7 @@ from pysiren.physics.spins import Array, isotropic_chi_eff_density
 from pysiren.readers.detection import found_rows
 from pysiren.readers.fields import Fields, check_positive
 from pysiren.readers.injection_files import read_campaign
+from pysiren.readers.neutron_stars import log_spin_factor
 from pysiren.readers.sample_columns import check_units, spin_components
 
 
@@ -62,6 +63,15 @@ def read_injections(
         log_density = _log_density(x, columns) - x.get("log_weight", 0.0)
     columns["log_reference"] = log_density + log_jacobian[found]
     check_values(columns)
+    if "log_reference" not in x:
+        z = (
+            x["redshift"]
+            if "redshift" in x
+            else (cosmology or PLANCK15_LAL).redshift(x["distance"])
+        )
+        columns["log_reference"] -= log_spin_factor(columns, z)
+        found[found] = possible = columns["log_reference"] < np.inf
+        x, columns = ({name: v[possible] for name, v in each.items()} for each in (x, columns))
     check_units(columns)
     for name in columns.keys() & {*COMPONENT_SPINS, "chi_eff"}:
         if len(columns[name]) > 1 and np.ptp(columns[name]) == 0:

@@ -2,6 +2,7 @@
 
 import re
 
+from pysiren.readers.labels import is_low_spin
 from pysiren.readers.priors import EUCLIDEAN, SOURCE_FRAME, Prior, Priors, distance_prior
 from pysiren.readers.sample_files import Analysis
 
@@ -11,7 +12,11 @@ def related_labels(analysis: Analysis) -> list[str]:
     if analysis.priors.get(analysis.label):
         return [analysis.label]
     if re.match(r"C\d\d:|.*mixed", analysis.label, re.IGNORECASE):
-        return [label for label, priors in analysis.priors.items() if priors]
+        return [
+            label
+            for label, priors in analysis.priors.items()
+            if priors and is_low_spin(label) == is_low_spin(analysis.label)
+        ]
     return []
 
 

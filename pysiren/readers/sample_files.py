@@ -24,6 +24,7 @@ from pysiren.readers.fields import (
     read_fields,
     within_limit,
 )
+from pysiren.readers.labels import choose_label
 from pysiren.readers.priors import Priors
 from pysiren.readers.sample_columns import (
     SAMPLE_ALIASES,
@@ -33,18 +34,6 @@ from pysiren.readers.sample_columns import (
 )
 from pysiren.readers.weights import weight_doubts, weighted_samples
 
-# Without --label, the first of these that a file holds.
-DEFAULT_LABELS = (
-    "Mixed",
-    "Mixed:HighSpin",
-    "Overall",
-    "PublicationSamples",
-    "PrecessingSpinIMRHM",
-    "IMRPhenomXPHM-SpinTaylor",
-    "IMRPhenomXPHM",
-    "IMRPhenomPv2_NRTidal:HighSpin",
-    "IMRPhenomPv2NRT_highSpin",
-)
 _NOT_SAMPLES = "no posterior samples in a layout that pysiren knows (GWTC-1, PESummary or bilby)"
 
 
@@ -108,7 +97,7 @@ def _from_tree(root: Any, labels: Sequence[str]) -> Analysis:
     if _member(root, "posterior") is not None:
         return _bilby(root)
     if gwtc1 := [key for key in root if key.endswith("_posterior")]:
-        label = _choose_label(gwtc1, labels)
+        label = choose_label(gwtc1, labels)
         return _analysis("GWTC-1", root[label], label)
     samples = {key: _member(root, key, "posterior_samples") for key in root}
     samples = {key: value for key, value in samples.items() if value is not None}
@@ -119,7 +108,7 @@ def _from_tree(root: Any, labels: Sequence[str]) -> Analysis:
     if not samples:
         injections = "injections" in root or "events" in root
         raise PysirenError(f"{_NOT_SAMPLES}. {'It looks like injections.' * injections}".strip())
-    label = _choose_label(list(samples), labels)
+    label = choose_label(list(samples), labels)
     parsed = {
         key: _calls({name: recorded.parse(as_text(text)) for name, text in _relevant(texts)})
         for key, texts in priors.items()
@@ -172,20 +161,3 @@ def _calls(priors: Mapping[str, Any]) -> Priors:
         for name, prior in priors.items()
         if not isinstance(prior, int | float) and prior not in (None, "", "[]", "NaN", "nan")
     }
-
-
-def _choose_label(available: list[str], wanted: Sequence[str]) -> str:
-    for name in wanted or DEFAULT_LABELS:
-        matches = [label for label in available if label.lower() == name.lower()] or [
-            label
-            for label in available
-            if re.sub(r"^c\d\d:|_posterior$", "", label.lower()) == name.lower()
-        ]
-        if len(matches) == 1:
-            return matches[0]
-    if len(available) == 1 and not wanted:
-        return available[0]
-    problem = f"no analysis {' or '.join(wanted)}" if wanted else "several analyses"
-    raise PysirenError(
-        f"the file has {problem}. Choose with --label [EVENT=]LABEL from: {', '.join(available)}."
-    )
