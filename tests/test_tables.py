@@ -65,7 +65,7 @@ def test_a_spreadsheet_error_is_no_comment(saved):
 @pytest.mark.parametrize("ending", ["", "#1 x 2\n"])
 def test_long_gzipped_table_with_chosen_columns(saved, ending):
     content = "a b c\n" + "".join(f"{i} x {i / 7!r}\n" for i in range(45_000)) + ending
-    table = read_table(saved(gzip.compress(content.encode()), "t.gz"), columns=lambda n: n != "b")
+    table = read_table(saved(gzip.compress(content.encode()), "t.gz"), known=lambda n: n != "b")
     assert table.to_dict("list") == {"a": [*range(45_000)], "c": [i / 7 for i in range(45_000)]}
 
 

@@ -1,6 +1,7 @@
 """Numbers as they are written in tables, with a decimal point or a decimal comma."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 
@@ -27,46 +28,38 @@ def is_number(cell: str) -> bool:
     )
 
 
-def as_numbers(columns: dict[str, np.ndarray], lines: np.ndarray) -> dict[str, np.ndarray]:
+def as_numbers(columns: dict[str, np.ndarray], lines: list[int]) -> dict[str, np.ndarray]:
     """Convert those columns of text that hold only numbers and empty cells.
 
     A cell such as 1,234 is read by the decimal mark that the rest of the table shows, and refused
     if the table shows none.
     """
-    numbers, unusual = {}, []
-    for name, cells in columns.items():
-        try:
-            numbers[name] = cells.astype(float)
-        except ValueError:
-            unusual.append(name)
-    fits = {name: marks for name in unusual if (marks := _marks(columns[name]))}
-    if not any(np.any(np.strings.find(columns[name], ",") >= 0) for name in fits):
-        return numbers | {name: _convert(columns[name], ".") for name in fits}
-
-    fits |= {name: _marks(columns[name]) or {"."} for name in numbers}
-    shown = {mark for marks in fits.values() if len(marks) == 1 for mark in marks}
-    for name, marks in fits.items():
-        readings = [_convert(columns[name], mark) for mark in (marks & shown or marks)]
-        differ = np.flatnonzero(~np.isclose(readings[0], readings[-1], atol=0, equal_nan=True))
-        if differ.size:
+    readings = {name: _readings(cells) for name, cells in columns.items()}
+    readings = {name: by_mark for name, by_mark in readings.items() if by_mark}
+    shown = {mark for by_mark in readings.values() if len(by_mark) == 1 for mark in by_mark}
+    commas = any(np.any(np.strings.find(columns[name], ",") >= 0) for name in readings)
+    numbers = {}
+    for name, by_mark in readings.items():
+        options = [by_mark[m] for m in by_mark.keys() & (shown if commas else ".") or by_mark]
+        numbers[name] = options[0]
+        for row in np.flatnonzero(~np.isclose(options[0], options[-1], atol=0, equal_nan=True)):
             raise PysirenError(
-                f"'{columns[name][differ[0]]}' in column '{name}', line {lines[differ[0]]}, could "
+                f"'{columns[name][row]}' in column '{name}', line {lines[int(row)]}, could "
                 "have a decimal mark or a thousands separator. Write numbers like 1234.5."
             )
-        numbers[name] = readings[0]
     return numbers
 
 
-def _marks(cells: np.ndarray) -> set[str]:
-    """The decimal marks under which every cell is a number."""
-    return {
-        mark
-        for mark, style in _STYLES.items()
-        if all(style.fullmatch(c.translate(_SPACES)) or c.lower() in _MISSING for c in cells)
-    }
-
-
-def _convert(cells: np.ndarray, mark: str) -> np.ndarray:
-    plain = _SPACES | dict.fromkeys(map(ord, " \xa0\u202f'’.,"), "") | {ord(mark): "."}
-    values = (np.nan if c.lower() in _MISSING else float(c.translate(plain)) for c in cells)
-    return np.fromiter(values, float, len(cells))
+def _readings(cells: np.ndarray) -> dict[str, np.ndarray]:
+    """The values, under each decimal mark that makes every cell a number."""
+    readings = {}
+    with suppress(ValueError):
+        readings["."] = cells.astype(float)
+    for mark in _STYLES.keys() - readings:
+        if all(
+            _STYLES[mark].fullmatch(c.translate(_SPACES)) or c.lower() in _MISSING for c in cells
+        ):
+            plain = _SPACES | dict.fromkeys(map(ord, " \xa0\u202f'’.,"), "") | {ord(mark): "."}
+            values = (np.nan if c.lower() in _MISSING else float(c.translate(plain)) for c in cells)
+            readings[mark] = np.fromiter(values, float, len(cells))
+    return readings

@@ -7,13 +7,11 @@ import tomllib
 import warnings
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice, product
-from operator import itemgetter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from itertools import batched, islice, product, takewhile
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import pandas as pd
@@ -24,17 +22,15 @@ from pysiren.basics.numerals import as_numbers, is_number
 
 MAX_LINE = 1_000_000  # characters, for a line of a table and for a whole TOML file
 _HEAD = 500  # the header is looked for among at most this many lines that are not blank
-_CHUNK = 20_000
-_WHITESPACE = " "
-_SEPARATORS = ("\t", ";", "|", ",", _WHITESPACE)
+_SEPARATORS = "\t;|, "  # in order of preference; a space stands for any run of blanks
 # A spreadsheet's error values, such as #N/A and #DIV/0!, are cells and not comments.
 _COMMENT = re.compile(r'\s*"?(?!#N/A|#[A-Z/0]+[!?]|#{3,}[\t;,]+[^\t;,\s])(#|%|//)+')
+_ROW = re.compile(r'[\s"]*[-+−]?[\d.,]*\d(e[-+]?\d+)?([\s;|,"]|$)', re.IGNORECASE)
 
-_Line = tuple[int, str]
+type _Line = tuple[int, str]
 
 
-@dataclass(frozen=True)
-class _Header:
+class _Header(NamedTuple):
     line: int
     separator: str
     names: list[str]
@@ -43,37 +39,33 @@ class _Header:
 def read_table(
     path: PathLike,
     *,
-    columns: Callable[[str], bool] | None = None,
+    known: Callable[[str], bool] | None = None,
     text: Collection[str] = (),
     named: bool = True,
 ) -> pd.DataFrame:
     """Read a table with a header line, separated by commas, semicolons, tabs, bars or spaces.
 
     Title lines, comments and blank rows are passed over. A column of numbers becomes floats, with
-    NaN for empty cells; any other, and any whose lower-case name is in `text`, stays text.
-    `columns` picks by name the columns to keep. Unless `named`, the table starts at its first row
-    of numbers, and the columns are "1", "2" and so on.
+    NaN for empty cells; any other, and any whose lower-case name is in `text`, stays text. The
+    header has the most `known` names; only their columns are read, and `attrs["unread"]` names
+    the rest. Unless `named`, there is no header, and the columns are "1", "2" and so on.
     """
     with _text_file(path) as file:
-        header = (_find_header if named else _numbered_header)(_head(_lines(file)))
-        wanted = [
-            (i, name) for i, name in enumerate(header.names) if name and (columns or bool)(name)
-        ]
-        counts = Counter(name for _, name in wanted)
-        if repeated := [name for name, count in counts.items() if count > 1]:
-            raise PysirenError(f"the column '{repeated[0]}' appears more than once.")
-        as_text = {name for name in counts if name.lower() in text}
+        head = _head(_lines(file))
+        header = _find_header(head, known) if named else _numbered_header(head)
+        kept = [(i, name) for i, name in enumerate(header.names) if name and (known or bool)(name)]
+        for name, count in Counter(name for _, name in kept).items():
+            if count > 1:
+                raise PysirenError(f"the column '{name}' appears more than once.")
+        wanted = {name: i for i, name in kept}
+        as_text = {name for name in wanted if name.lower() in text}
         file.seek(0)
-        if (table := _plain_rows(file, header, wanted, as_text)) is not None:
-            return table
-        file.seek(0)
-        lines, cells = _collect(_rows(_lines(file), header), wanted)
-        if not lines.size:
-            raise PysirenError("the table has a header but no rows.")
-        numbers = as_numbers({k: v for k, v in cells.items() if k not in as_text}, lines)
-    return pd.DataFrame(
-        {k: numbers[k] if k in numbers else v.astype(object) for k, v in cells.items()}, copy=False
-    )
+        if (columns := _plain_rows(file, header, wanted, as_text)) is None:
+            file.seek(0)
+            columns = _any_rows(file, header, wanted, as_text)
+    table = pd.DataFrame(columns, copy=False)
+    table.attrs["unread"] = [name for name in header.names if name and name not in wanted]
+    return table
 
 
 def numeric_column(table: pd.DataFrame, name: str) -> np.ndarray:
@@ -124,74 +116,93 @@ def _lines(file: TextIO) -> Iterator[_Line]:
     """The numbered lines that hold anything but separators. A quoted cell may span lines."""
     numbered = enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1)
     for number, line in numbered:
-        inside = _ends_inside_quotes(line)
+        odd = line.count('"') % 2 and not _COMMENT.match(line)
+        inside = bool(odd and re.search(r'(^|[\t;|,])"[^"]*$', line.replace('""', "")))
         while inside and len(line) < MAX_LINE:
-            more = next(numbered, (0, ""))[1]
-            if not more:
+            if not (more := next(numbered, (0, ""))[1]):
                 raise PysirenError(f"line {number} opens a quotation that never closes.")
-            line += more
-            inside = more.count('"') % 2 == 0
+            line, inside = line + more, more.count('"') % 2 == 0
         if len(line) >= MAX_LINE:
             raise PysirenError(f"line {number} is longer than {MAX_LINE:,} characters.")
         if "\0" in line:
             raise PysirenError("not UTF-8 text. Save it as UTF-8 (or CSV UTF-8).")
         if line.strip(' \t\n\xa0,;|"\x1a') and not line.startswith("```"):
-            yield number, line.rstrip("\n")
-
-
-def _ends_inside_quotes(line: str) -> bool:
-    if line.count('"') % 2 == 0 or _COMMENT.match(line):
-        return False
-    return re.search(r'(^|[\t;|,])"[^"]*$', line.replace('""', "")) is not None
-
-
-def _split(line: str, separator: str) -> list[str]:
-    if '"' not in line:
-        return line.split(None if separator == _WHITESPACE else separator)
-    if separator == _WHITESPACE:
-        line = line.replace("\t", " ").strip()
-    line = line.replace("\n", " ")
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            yield number, line.rstrip("\n").replace("\n", " ")
 
 
 def _head(lines: Iterator[_Line]) -> list[_Line]:
     """The lines among which to look for the header: enough to hold a few dozen rows."""
-    head, rows = [], 0
+    head, rows, size = [], 0, 0
     for number, line in islice(lines, _HEAD):
         head.append((number, line))
-        rows += line.lstrip(" -")[:1].isdigit()
-        if rows == 30:
+        rows, size = rows + bool(_ROW.match(line)), size + len(line)
+        if rows == 30 or size > 2 * MAX_LINE:
             break
     return head
 
 
-def _find_header(head: list[_Line]) -> _Header:
-    """The line of names, and the separator, that account for the most cells below them."""
-    comments = [_COMMENT.match(line) for _, line in head]
-    best, best_score = None, (-1, 0, False)
-    for separator in _SEPARATORS:
-        lengths: Counter[int] = Counter()  # of the rows below the candidate
-        numeric_below = False
-        for (number, line), comment in zip(reversed(head), reversed(comments), strict=True):
-            cells = _split(line[comment.end() :] if comment else line, separator)
-            filled = max((i + 1 for i, cell in enumerate(cells) if cell.strip()), default=0)
-            numeric = any(map(is_number, cells))
-            if filled and not numeric and not (comment and not numeric_below):
-                fitting = sum(lengths[n] for n in {filled, filled + 1, len(cells)})
-                score = (int(numeric_below), fitting * filled, not comment)
-                if score > best_score:
-                    names = [cell.strip() for cell in cells[:filled]]
-                    best, best_score = _Header(number, separator, names), score
-            # A header above numbers is no row for the titles and comments above it.
-            if not comment and (numeric or not numeric_below):
-                lengths[len(cells)] += 1
-                numeric_below |= numeric
-    if best is None:
+def _separator(lines: list[str]) -> str:
+    """What separates the cells of a header and its first rows, or else of the header alone."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    # Quotes and padding would mislead the sniffer, and many quotes would stall it.
+    bare = [re.sub(" +", " ", re.sub(r""""[^"]*"|['"]""", "x", line)).strip(" ") for line in lines]
+    text = re.sub(" ?([\t;|,]) ?", r"\1", "\n".join(bare))
+    for sample in (text, text.replace("\t", " "), text.partition("\n")[0]):
+        with suppress(csv.Error):
+            separator = sniffer.sniff(sample, _SEPARATORS).delimiter
+            if separator != " " or not any(map(is_number, lines[0].split())):  # as in "mass 1"
+                return separator
+    return "\t"
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return line.split(None if separator == " " else separator)
+    line = line.replace("\t", " ").strip() if separator == " " else line
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def _find_header(head: list[_Line], known: Callable[[str], bool] | None) -> _Header:
+    """The line with the most known names; of several, that with the most cells right below it."""
+    body = [(number, line) for number, line in head if not _COMMENT.match(line)]
+    scores = []
+    for number, line in head:
+        comment = _COMMENT.match(line)
+        if _ROW.match(line := line[comment.end() :] if comment else line):
+            continue
+        below = [row for n, row in body if n > number and row != line][:30]
+        separator = _separator([line, *below[:3]])
+        names = [cell.strip() for cell in _split(line, separator)]
+        if any(names) and not any(map(is_number, names)):
+            widths = range(max(i + 1 for i, name in enumerate(names) if name), len(names) + 2)
+            rows = (_split(row, separator) for row in below)
+            fitting = [len(r) in widths for r in takewhile(lambda r: any(map(is_number, r)), rows)]
+            fits = not below or len(_split(below[0], separator)) in widths
+            familiar = sum(map(known, names[:_HEAD])) if known and fits else 0
+            score = (familiar, sum(fitting) * widths[0], bool(fitting), not comment, fits)
+            scores.append(
+                (
+                    score,
+                    number if fitting else -number,
+                    _Header(number, separator, names[: widths[0]]),
+                )
+            )
+    if not scores:
         raise PysirenError(
             "no header line with the names of the columns." if head else "the file is empty."
         )
-    _check_titles([line for line, c in zip(head, comments, strict=True) if not c], best)
-    return best
+    header = max(scores)[-1]
+    # Neither a row of the table nor the names above a row of units may pass for a title.
+    for number, line in body:
+        cells = [cell for cell in _split(line, header.separator) if cell.strip()]
+        is_row = all(map(is_number, cells)) or (len(cells) > 2 and header.separator != " ")
+        if number < header.line and len(cells) == len(header.names) and is_row:
+            raise PysirenError(
+                f"line {number} looks like part of the table, but line {header.line} looks like "
+                "its header. Keep one line of names, and start titles and units with #."
+            )
+    return header
 
 
 def _numbered_header(head: list[_Line]) -> _Header:
@@ -208,67 +219,46 @@ def _numbered_header(head: list[_Line]) -> _Header:
     raise PysirenError("no row has two or more numbers and nothing else.")
 
 
-def _check_titles(lines: list[_Line], header: _Header) -> None:
-    """Refuse to pass over, as a title, a row of the table or the names above a row of units."""
-    for number, line in lines:
-        cells = [cell for cell in _split(line, header.separator) if cell.strip()]
-        if number >= header.line or len(cells) != len(header.names):
-            continue
-        if all(map(is_number, cells)) or (len(cells) > 2 and header.separator != _WHITESPACE):
-            raise PysirenError(
-                f"line {number} looks like part of the table, but line {header.line} looks like "
-                "its header. Keep one line of names, and start titles and units with #."
-            )
-
-
 def _plain_rows(
-    file: TextIO, header: _Header, wanted: list[tuple[int, str]], as_text: Collection[str]
-) -> pd.DataFrame | None:
+    file: TextIO, header: _Header, wanted: dict[str, int], as_text: Collection[str]
+) -> dict[str, Any] | None:
     """The quick way, for a body of full rows that start with a number; None for any other."""
-    if header.names[0] in as_text:
-        return None
     # The first column is parsed even if unwanted, so that a comment cannot pass for a row.
-    kinds = {0: "f8"} | {i: "O" if name in as_text else "f8" for i, name in wanted}
+    kinds = {i: "O" if name in as_text else "f8" for name, i in wanted.items()} | {0: "f8"}
     layout = [(str(i), kinds.get(i, "U1")) for i in range(len(header.names))]
-    delimiter = None if header.separator == _WHITESPACE else header.separator
-    try:
-        with warnings.catch_warnings(action="error"):
+    delimiter = header.separator.strip(" ") or None
+    if header.names[0] not in as_text:
+        with suppress(ValueError, UserWarning), warnings.catch_warnings(action="error"):
             rows = np.loadtxt(
                 file, layout, None, delimiter, skiprows=header.line, quotechar='"', ndmin=1
             )
-    except ValueError, UserWarning:
-        return None
-    table = pd.DataFrame({name: rows[str(i)] for i, name in wanted}, copy=False)
-    return table.assign(**{name: table[name].str.strip() for name in as_text})
+            columns = {name: rows[str(i)] for name, i in wanted.items()}
+            return columns | {name: pd.Series(columns[name]).str.strip() for name in as_text}
+    return None
 
 
-def _rows(lines: Iterable[_Line], header: _Header) -> Iterator[tuple[int, list[str]]]:
-    width = len(header.names)
-    for number, line in lines:
-        if number <= header.line or _COMMENT.match(line):
-            continue
-        cells = _split(line, header.separator)
-        if len(cells) < width or (len(cells) > width and "".join(cells[width:]).strip()):
-            raise PysirenError(
-                f"line {number} has {len(cells)} values, but the header on line {header.line} "
-                f"names {width} columns. Are the columns of unequal length, or the file cut short?"
-            )
-        if cells[:width] != header.names:  # files joined end to end repeat their header
-            yield number, cells
-
-
-def _collect(
-    rows: Iterator[tuple[int, list[str]]], wanted: list[tuple[int, str]]
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The line numbers and the wanted cells, packed chunk by chunk to keep memory low."""
-    numbers = [np.arange(0)]
-    parts: dict[str, list[np.ndarray]] = {name: [] for _, name in wanted}
-    while chunk := list(islice(rows, _CHUNK)):
-        lines, cells = zip(*chunk, strict=True)
-        numbers.append(np.array(lines))
-        for i, name in wanted:
-            column = list(map(str.strip, map(itemgetter(i), cells)))
-            parts[name].append(np.array(column, dtype=np.dtypes.StringDType()))
-    if len(numbers) == 1:
-        return numbers[0], {}
-    return np.concatenate(numbers), {name: np.concatenate(parts.pop(name)) for _, name in wanted}
+def _any_rows(
+    file: TextIO, header: _Header, wanted: dict[str, int], as_text: Collection[str]
+) -> dict[str, Any]:
+    width, lines, parts = len(header.names), [], []
+    body = (row for row in _lines(file) if row[0] > header.line and not _COMMENT.match(row[1]))
+    for batch in batched(body, 2_000, strict=False):  # packed as they come, to keep memory low
+        rows = []
+        for number, line in batch:
+            cells = _split(line, header.separator)
+            if len(cells) < width or "".join(cells[width:]).strip():
+                raise PysirenError(
+                    f"line {number} has {len(cells)} values, but the header on line {header.line} "
+                    f"names {width} columns. Are they of unequal length, or the file cut short?"
+                )
+            if cells[:width] != header.names:  # files joined end to end repeat their header
+                rows.append([cells[i].strip() for i in wanted.values()])
+                lines.append(number)
+        parts += [np.array(rows, np.dtypes.StringDType())] if rows else []
+    if not lines:
+        raise PysirenError("the table has a header but no rows.")
+    words = dict(zip(wanted, np.concatenate(parts).T, strict=True))
+    numbers = as_numbers({name: v for name, v in words.items() if name not in as_text}, lines)
+    return {
+        name: numbers[name] if name in numbers else v.astype(object) for name, v in words.items()
+    }

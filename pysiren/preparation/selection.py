@@ -48,8 +48,8 @@ def make_selection(threshold: Threshold, events: EventList | None, preselected: 
 def _listed(events: EventList) -> pd.DataFrame:
     with reading(events if isinstance(events, str | PathLike) else "The event list"):
         if isinstance(events, str | PathLike):
-            table = read_table(events, text=["name", *_ALIASES["name"]])
-            if table.shape[1] == 1 and canonical(table.columns[0])[2:8].isdigit():
+            table = read_table(events, known=_may_head, text=["name", *_ALIASES["name"]])
+            if table.shape[1] == 1 and _is_event(table.columns[0]) and not table.attrs["unread"]:
                 table = pd.DataFrame({"name": [table.columns[0], *table.iloc[:, 0]]})
         else:
             table = events if isinstance(events, pd.DataFrame) else pd.DataFrame({"name": events})
@@ -68,8 +68,18 @@ def _listed(events: EventList) -> pd.DataFrame:
         if "ifar" in values and "far" not in values:
             values["far"] = 1 / values["ifar"]
         listed = values.reindex(columns=["far", "snr"]).fillna(gwtc3_events())
-        listed.attrs["unread"] = sorted(set(table.columns) - set(columns.values()))
+        unread = {*table.columns, *map(normalised, table.attrs.get("unread", ()))}
+        listed.attrs["unread"] = sorted(unread - set(columns.values()))
         return listed
+
+
+def _may_head(cell: str) -> bool:
+    """A bare list of events has no header, so its first name is read as one."""
+    return bool(by_alias(_ALIASES, {normalised(cell)})) or _is_event(cell)
+
+
+def _is_event(cell: str) -> bool:
+    return canonical(cell)[2:8].isdigit()
 
 
 def one_event(name: str, names: Iterable[str]) -> str:

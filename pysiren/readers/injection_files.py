@@ -92,7 +92,7 @@ def read_campaign(source: Any) -> Campaign:
                 return replace(campaign, runs=named.repeat(len(campaign.runs)))
             case "json":
                 raise PysirenError("injections are read from HDF5, .inj and text, not from JSON.")
-        source = read_table(source, columns=_is_known, text=TEXT_COLUMNS)
+        source = read_table(source, known=_is_known, text=TEXT_COLUMNS)
     totals = {
         name: source[name] for name in column_names(source) if normalised(name) in _TOTAL_NAMES
     }

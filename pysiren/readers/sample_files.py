@@ -60,7 +60,7 @@ def read_analysis(source: Any, labels: Sequence[str] = ()) -> Analysis:
                 return _from_tree(load_json(source), labels)
             case "pickle":
                 raise PysirenError("pickles are read only as injections. Save it as HDF5 or JSON.")
-        source = read_table(source, columns=is_sample_column)
+        source = read_table(source, known=is_sample_column)
     return _analysis("table", source)
 
 
