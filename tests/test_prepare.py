@@ -223,7 +223,7 @@ class RunsCode:
     ("ending", "write", "cause"),
     [
         ("h5", lambda p: cut(s.write_gwtc4(p)), "truncated"),
-        ("h5", lambda p: s.write_gwtc1(p, SAMPLES), "not an LVK injection file"),
+        ("h5", lambda p: s.write_gwtc1(p, SAMPLES), "no table of injections"),
         ("h5", lambda p: edited(s.write_o3(p), "injections/spin2y", None), "column 'spin2y'"),
         ("h5", lambda p: edited(s.write_o3(p), "injections/redshift", slice(9)), "unequal length"),
         (
@@ -232,7 +232,8 @@ class RunsCode:
             "cosmology",
         ),
         ("inj", lambda p: cut(s.write_icarogw(p)), "truncated"),
-        ("inj", lambda p: written(p, pickle.dumps({"m1": np.ones(3)})), "does not hold"),
+        ("inj", lambda p: written(p, pickle.dumps({"m1": np.ones(3)})), "It has: m1"),
+        ("inj", lambda p: written(p, pickle.dumps([np.ones(3)])), "does not hold"),
         ("inj", lambda p: written(p, pickle.dumps(RunsCode(p.parent / "ran"))), "could run code"),
         ("csv", lambda p: s.write_table(p, SAMPLES), "draw density"),
         ("csv", lambda p: s.write_table(p, s.plain_table().drop(columns="a_2")), "spin columns"),

@@ -69,7 +69,7 @@ def test_only_a_prior_stated_for_the_event_overrides_its_file(tmp_path):
         "__import__('pathlib').Path({marker!r}).touch()",
         "PowerLaw(alpha=open({marker!r}, 'w'), minimum=1, maximum=2)",
         "PowerLaw(alpha=2*3, minimum=1, maximum=2)",
-        "Gaussian(mu=400, sigma=10)",
+        "Cauchy(alpha=400, beta=10)",
         "UniformSourceFrame(1, 2, cosmology='Planck15_lol')",
     ],
 )

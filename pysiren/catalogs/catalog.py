@@ -18,7 +18,7 @@ from pysiren.catalogs.columns import REQUIRED, SPINS, checked_columns, merge_cop
 from pysiren.catalogs.records import Record
 
 FORMAT_VERSION = 1
-_KIND = "pysiren catalog"
+KIND = "pysiren catalog"
 _GROUPS = ("events", "samples", "injections")
 _JSON_FIELDS = ("provenance", "truths", "coverage")
 
@@ -171,6 +171,8 @@ class Catalog:
             f"Threshold: {self.threshold or 'not recorded'}.",
             *(f"Left out {e}: {why}." for e, why in self.record.left_out.items()),
         ]
+        if read_as := self.provenance.get("injections_read_as"):
+            lines.append(f"Injections read as: {read_as}.")
         if self.record.preselected:
             lines.append(f"Preselected, on the user's word: {listing(self.record.preselected)}.")
         if self.record.accepted:
@@ -180,7 +182,7 @@ class Catalog:
     def to_tree(self) -> xr.DataTree:
         """The catalog as it is stored, on its own or inside a fit."""
         header = {
-            "kind": _KIND,
+            "kind": KIND,
             "format_version": FORMAT_VERSION,
             "n_generated": self.n_generated,
             "observing_time": self.observing_time,
@@ -196,7 +198,7 @@ class Catalog:
     def from_tree(cls, tree: xr.DataTree) -> Catalog:
         """The inverse of `to_tree`."""
         header = tree.attrs
-        if str(header.get("kind")) != _KIND:
+        if str(header.get("kind")) != KIND:
             raise PysirenError("not a pysiren catalog. Make one with `pysiren prepare` or `data`.")
         if header["format_version"] > FORMAT_VERSION:
             raise PysirenError(

@@ -185,8 +185,10 @@ def _doubted(name: str) -> Test:
 
     def test(catalog: Catalog, spins: Sequence[str]) -> str:
         doubts = catalog.record.doubts.get(name, {})
-        first = next(iter(doubts.values()), "")
-        return first and f"{listing(key for key in doubts if doubts[key] == first)}: {first}"
+        return " ".join(
+            f"{listing(key for key in doubts if doubts[key] == doubt)}: {doubt}"
+            for doubt in dict.fromkeys(doubts.values())
+        )
 
     return test
 

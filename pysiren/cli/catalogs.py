@@ -1,19 +1,26 @@
 """The commands that bring data in and out."""
 
 import argparse
+import re
 from pathlib import Path
 
 import pysiren
 from pysiren.basics.files import check_output
-from pysiren.cli.catalog_options import ASSIGNMENT, add_catalog_options, keywords, save_catalog
-from pysiren.cli.common import Commands, add_command, add_output
+from pysiren.cli.catalog_options import (
+    ASSIGNMENT,
+    _per_event,
+    add_catalog_options,
+    keywords,
+    save_catalog,
+)
+from pysiren.cli.common import Commands, add_command, add_output, assignments
 
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "prepare", _prepare)
     add = parser.add_argument
-    add("events", nargs="+", metavar="[NAME=]EVENT_FILE", help="one file of samples for each event")
-    add("--injections", type=Path, required=True, metavar="FILE")
+    add("events", nargs="+", metavar="[NAME=]FILE", help="one event's samples, or a catalog")
+    add("--injections", type=Path, metavar="FILE", help="by default, those of the catalog")
     add_catalog_options(parser)
     add(
         "--events",
@@ -23,7 +30,26 @@ def register(commands: Commands) -> None:
     )
     add("--preselected", action="store_true", help="events of unknown FAR or SNR pass the cuts")
     add("--min-mass", type=float, metavar="M", help="least median lighter mass (default: 3)")
-    add("--mass-prior", action="append", metavar="[EVENT=]PRIOR", help="components or chirp-mass")
+    add(
+        "--mass-prior",
+        action="append",
+        metavar="[EVENT=]PRIOR",
+        help="components, source-frame or chirp-mass",
+    )
+    add(
+        "--spin-prior",
+        action="append",
+        metavar="[EVENT=]PRIOR",
+        help="isotropic, ias, flat-chi-eff, aligned-flat or volumetric",
+    )
+    add(
+        "--column",
+        action="append",
+        metavar="[EVENT=]NAME=COLUMN",
+        help="the files' own name for a quantity, as in m1_det=m1z; NAME= ignores a column",
+    )
+    add("--injection-column", action="append", metavar="NAME=COLUMN", help="as --column")
+    add("--injection-label", metavar="PATH", help="the table of injections inside their file")
     add(
         "--cosmology", metavar="NAME", help="for samples without detector-frame masses or distances"
     )
@@ -44,7 +70,28 @@ def _prepare(args: argparse.Namespace) -> None:
     check_output(args.output, args.overwrite)
     named = [None if Path(text).exists() else ASSIGNMENT.fullmatch(text) for text in args.events]
     args.events = [m.groups() if m else text for m, text in zip(named, args.events, strict=True)]
-    save_catalog(pysiren.prepare(**keywords(args)), args)
+    options = keywords(args)
+    if args.spin_prior:
+        options["spin_prior"] = _per_event("spin_prior", args.spin_prior)
+    options["columns"] = _mappings("--column", options.pop("column", []))
+    options["injection_columns"] = assignments(
+        "--injection-column", _split(options.pop("injection_column", []))
+    )
+    save_catalog(pysiren.prepare(**options), args)
+
+
+def _split(texts: list[str]) -> list[str]:
+    """One option may hold several mappings, with commas between."""
+    return [part for text in texts for part in re.split(r",(?=[^,]*=)", text)]
+
+
+def _mappings(option: str, texts: list[str]) -> dict[str, dict[str, str]]:
+    """By event, with "*" for all."""
+    by_event: dict[str, list[str]] = {}
+    for text in texts:
+        event, rest = text.split("=", 1) if _split([text])[0].count("=") > 1 else ("*", text)
+        by_event.setdefault(event, []).append(rest)
+    return {event: assignments(option, _split(own)) for event, own in by_event.items()}
 
 
 def _events(args: argparse.Namespace) -> None:

@@ -10,11 +10,12 @@ from pysiren.basics.errors import PysirenError
 from pysiren.basics.files import PathLike, cache_dir
 from pysiren.basics.tables import read_table
 from pysiren.models.sirens import BrightSiren
-from pysiren.readers.fields import by_alias, file_kind, read_fields, reading
+from pysiren.readers.containers import file_kind
+from pysiren.readers.fields import Columns, reading
 from pysiren.readers.priors import stated_distance_prior
 from pysiren.readers.releases import settled_distance_prior
-from pysiren.readers.sample_columns import SAMPLE_ALIASES
 from pysiren.readers.sample_files import read_analysis
+from pysiren.readers.spellings import SOURCES, by_alias
 from pysiren.readers.weights import weight_columns, weighted_samples
 
 # Abbott et al. 2017 (arXiv:1710.05835): the recession of the host's group less its peculiar motion.
@@ -38,12 +39,13 @@ def bright_siren(
         path = _download_gw170817() if str(samples).upper() == "GW170817" else Path(samples)
         name = "GW170817" if "GW170817" in path.name.upper() else path.stem
         with reading(path):
-            if file_kind(path) in ("hdf5", "json"):
+            if file_kind(path) != "text":
                 analysis = read_analysis(path)
                 fields = analysis.fields
                 prior = None if distance_prior else settled_distance_prior(analysis, path.name)[0]
             else:
-                fields = weighted_samples(read_fields(read_table(path), _distance_columns))
+                columns = Columns(read_table(path))
+                fields = weighted_samples(columns.read(_distance_columns(columns.names)))
             if "luminosity_distance" not in fields:
                 raise PysirenError("missing column 'luminosity_distance' (or distance or dist).")
         distances, weights = fields["luminosity_distance"], fields.get("weight")
@@ -67,7 +69,7 @@ def bright_siren(
 
 
 def _distance_columns(names: set[str]) -> dict[str, str]:
-    aliases = {"luminosity_distance": SAMPLE_ALIASES["luminosity_distance"]}
+    aliases = {"luminosity_distance": SOURCES["luminosity_distance"]}
     return by_alias(aliases, names) | weight_columns(names)
 
 

@@ -24,6 +24,7 @@ OPTIMAL_SNR = (
     "The SNR cut is approximate: the injections hold optimal SNRs and the events measured ones, "
     "which noise scatters by about 1. A cut on FAR alone is followed exactly."
 )
+THE_INJECTIONS = "The injections"  # what to call them in an error
 _MOST_PROBLEMS = 20
 
 
@@ -53,7 +54,7 @@ def assemble(
     provenance: Mapping[str, Any],
 ) -> Catalog:
     """Read the candidates, keep the binary black holes, and record why any event is left out."""
-    left_out, kept, too_light = dict(left_out), [], {}
+    left_out, kept, too_light = dict(left_out), [], dict(provenance.get("too_light", {}))
     for candidate, samples in _read_all(candidates):
         if reason := mass_failure(samples.attrs["lighter_mass"], min_mass):
             left_out[candidate.name] = reason
@@ -79,12 +80,13 @@ def assemble(
     }
     stated = injections.attrs
     found, doubts = json.loads(stated["found"]), dict(provenance.get("doubts", {}))
-    for origin, source in [*((c.origin, s) for c, s in kept), ("The injections", injections)]:
+    for origin, source in [*((c.origin, s) for c, s in kept), (THE_INJECTIONS, injections)]:
         for check, doubt in json.loads(source.attrs["doubts"]).items():
             doubts.setdefault(check, {})[origin] = doubt
     cut_off = {candidate.name: json.loads(samples.attrs["cut_off"]) for candidate, samples in kept}
     for_checks = {
         "found": found,
+        "injections_read_as": stated["read_as"],
         "doubts": doubts,
         "too_light": too_light,
         "cut_off": {name: bounds for name, bounds in cut_off.items() if bounds},

@@ -7,18 +7,19 @@ import numpy as np
 
 from pysiren.basics.errors import PysirenError, unknown
 from pysiren.catalogs.catalog import Catalog
-from pysiren.catalogs.columns import COMPONENT_SPINS
+from pysiren.catalogs.columns import COMPONENT_SPINS, SPINS
 from pysiren.physics.frames import FixedCosmology
-from pysiren.physics.spins import isotropic_chi_eff_density
 from pysiren.preparation.user_files import prepare
 from pysiren.readers.cosmologies import fixed_cosmology
-from pysiren.readers.fields import Fields, check_positive, read_fields, reading, require
+from pysiren.readers.draw_densities import detector_density, log_isotropic
+from pysiren.readers.fields import Columns, Fields, check_positive, reading, require
 from pysiren.readers.weights import weight_columns
 
 _SPINS = {"components": COMPONENT_SPINS, "chi_eff": ("chi_eff",), "none": ()}
 _SOURCE = ("mass_1", "mass_ratio", "redshift")
 _DETECTOR = ("mass_1_detector", "mass_ratio", "luminosity_distance")
-_READ = {*_SOURCE, *_DETECTOR, *COMPONENT_SPINS, "chi_eff", "prior"}
+_FRAMED = {"mass_1": "mass_1_source", "mass_1_detector": "mass_1_det"}
+_OF_INJECTIONS = ("gps_time", "run", "total_generated", "analysis_time")
 
 
 def from_gwpopulation(
@@ -52,59 +53,49 @@ def from_gwpopulation(
         with reading(f"Event {name}"):
             events[name] = catalog_columns(posterior, of_events, prior_spins)
     with reading("The injections"):
-        found: dict[str, Any] = catalog_columns(injections, of_injections, prior_spins)
+        found: dict[str, Any] = _selected(injections, of_injections, prior_spins)
         for name in weight_columns(found):
             raise PysirenError(
                 f"gwpopulation does not read '{name}', so 'prior' may allow for it already. "
                 "Divide 'prior' by the weights if it does not, and remove the column."
             )
-        found |= {key: injections[key] for key in ("gps_time", "run") if key in injections}
-    totals = {"n_generated": "total_generated", "observing_time": "analysis_time"}
-    found |= {ours: injections[theirs] for ours, theirs in totals.items() if theirs in injections}
+    found |= {key: injections[key] for key in _OF_INJECTIONS if key in injections}
     options.setdefault("preselected", True)
-    return prepare(events, found, **options)
+    return prepare(events, found, injection_cosmology=of_injections, **options)
 
 
 def catalog_columns(table: Any, cosmology: FixedCosmology | None, spins: str | None) -> Fields:
     """The catalog's columns for one table in gwpopulation's conventions."""
-    x = read_fields(table, lambda names: {n: n for n in names & _READ} | weight_columns(names))
-    weights = {name: x[name] for name in weight_columns(x)}
-    if {"mass_1", "redshift", "mass_1_detector", "luminosity_distance"} <= x.keys():
+    x = _selected(table, cosmology, spins)
+    columns, log_jacobian, _ = detector_density(x, cosmology)
+    log_reference = np.log(x["prior"]) + log_jacobian - log_isotropic(x, columns)
+    kept = {name: x[name] for name in (*SPINS, *weight_columns(x)) if name in x}
+    return kept | columns | {"log_reference": log_reference}
+
+
+def _selected(table: Any, cosmology: FixedCosmology | None, spins: str | None) -> Fields:
+    """`prior`, any weights, and the variables that it is in, under names that say their frame."""
+    columns = Columns(table)
+    names = columns.names
+    if names >= {"mass_1", "redshift", "mass_1_detector", "luminosity_distance"}:
         raise PysirenError(
             "'prior' could be a density in either frame. Drop mass_1 and redshift, or "
             "mass_1_detector and luminosity_distance."
         )
-    variables = _DETECTOR if "mass_1_detector" in x and "luminosity_distance" in x else _SOURCE
-    require(x, *variables, "prior")
-    check_positive(x, *variables, "prior")
-    m1, q, distance = (x[name] for name in variables)
-    density = x["prior"] / m1
-    if variables == _SOURCE:
-        if cosmology is None:
-            raise PysirenError("state the cosmology of the redshifts, such as 'Planck15_LAL'.")
-        z = x["redshift"]
-        m1, distance = m1 * (1 + z), cosmology.distance(z)
-        density = density / ((1 + z) ** 2 * cosmology.slope(z))
-
-    present = [kind for kind, names in _SPINS.items() if names and x.keys() >= set(names)]
-    if spins is None and (len(present) > 1 or 0 < len(x.keys() & {*COMPONENT_SPINS}) < 4):
+    variables = _DETECTOR if names >= {"mass_1_detector", "luminosity_distance"} else _SOURCE
+    require(names, *variables, "prior")
+    if variables == _SOURCE and cosmology is None:
+        raise PysirenError("state the cosmology of the redshifts, such as 'Planck15_LAL'.")
+    present = [kind for kind, own in _SPINS.items() if own and names >= set(own)]
+    if spins is None and (len(present) > 1 or 0 < len(names & {*COMPONENT_SPINS}) < 4):
         raise PysirenError(
             "'prior' could be a density in the component spins, in chi_eff or in neither. "
             "Say which with prior_spins='components', 'chi_eff' or 'none'."
         )
-    spins = spins or next(iter(present), "none")
-    require(x, *_SPINS[spins])
-    if spins == "components":
-        density = 4 * density
-    elif spins == "chi_eff":
-        density = density / isotropic_chi_eff_density(x["chi_eff"], q)
     # The density of any other spin column is unknown, so a model must not use it.
-    kept = {name: x[name] for name in _SPINS[spins]}
-    return {
-        **kept,
-        **weights,
-        "m1_det": m1,
-        "m2_det": q * m1,
-        "distance": distance,
-        "log_reference": np.log(density),
-    }
+    kept = _SPINS[spins or next(iter(present), "none")]
+    require(names, *kept)
+    chosen = {_FRAMED.get(name, name): name for name in (*variables, *kept, "prior")}
+    x = columns.read(chosen | weight_columns(names))
+    check_positive(x, "prior")
+    return x

@@ -1,6 +1,6 @@
 """Which events pass: by false-alarm rate, by SNR, or by a list."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -13,8 +13,9 @@ from pysiren.basics.tables import numeric_column, read_table
 from pysiren.catalogs.names import canonical, matching
 from pysiren.catalogs.recipe_files import gwtc3_events, gwtc3_marginal_events, recipes
 from pysiren.catalogs.thresholds import DEFAULT_FAR, Threshold
-from pysiren.readers.fields import by_alias, normalised, reading
+from pysiren.readers.fields import reading
 from pysiren.readers.significance import threshold_doubts
+from pysiren.readers.spellings import by_alias, normalised
 
 type EventList = str | PathLike[str] | pd.DataFrame | Sequence[str]
 _ALIASES = {
@@ -103,17 +104,32 @@ class Selected:
     doubts: Mapping[str, str]
 
 
-def select(names: Sequence[str], selection: Selection, applied: Threshold) -> Selected:
-    """Apply to the events the threshold that was `applied` to the injections."""
+def select(
+    names: Sequence[str],
+    selection: Selection,
+    applied: Threshold,
+    stored: Mapping[str, tuple[float, float]],
+    passed: Collection[str],
+) -> Selected:
+    """Apply to the events the threshold that was `applied` to the injections.
+
+    `stored` has the FAR and SNR of those that come from catalogs, which a list leaves alone unless
+    it names some of them. `passed` are those that have passed this threshold before.
+    """
     listed = selection.listed
     table = gwtc3_events() if listed is None else listed
     passing, left_out, unchecked, seen = {}, {}, [], set()
+    spared = () if any(matching(name, table.index) for name in stored) else stored
     for name in names:
         rows = matching(name, table.index)
         far, snr = table.loc[rows[0], ["far", "snr"]] if len(rows) == 1 else (np.nan, np.nan)
         seen.update(rows[:1])
-        if listed is not None and not rows:
+        if name in stored:
+            far, snr = np.where(np.isnan(stored[name]), (far, snr), stored[name])
+        if listed is not None and not rows and name not in spared:
             left_out[name] = "not in the event list"
+        elif name in passed:
+            passing[name] = (float(far), float(snr))
         elif reason := applied.failure(far, snr) or _marginal(name, far, applied):
             left_out[name] = reason
         else:

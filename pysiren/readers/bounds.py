@@ -8,8 +8,7 @@ from scipy.special import ndtr
 from pysiren.physics.masses import MASS_VARIABLES
 from pysiren.physics.spins import Array
 from pysiren.readers.fields import Fields
-from pysiren.readers.priors import Priors
-from pysiren.readers.recorded import Recorded
+from pysiren.readers.recorded import Priors, Recorded
 
 _STRIP, _STRIPS = 0.3, 100  # density is counted in strips this many standard deviations wide
 _NEGLIGIBLE = 0.03  # as at a spin of 0.99, which trims every event alike
@@ -17,6 +16,7 @@ _STRAYS = 0.01  # a bound with this share of the samples beyond it was another a
 _LOW_SPIN = 0.5  # low-spin analyses stop at 0.05 to 0.5, and high-spin ones at 0.8 or above
 _ENOUGH, _PILED_UP = 100, 0.15  # samples that show an edge by themselves, and the share beyond it
 _ENDS = {"mass_ratio": (0, 1), "a_1": (0, 1), "a_2": (0, 1), "chi_1": (-1, 1), "chi_2": (-1, 1)}
+_ENDS |= {"chi_eff": (-1, 1)}
 
 
 def cut_off(x: Fields, recorded: Iterable[Priors]) -> dict[str, float]:
@@ -60,7 +60,7 @@ def _variables(x: Fields) -> Fields:
         variables |= {f"{name}_source": values / stretch for name, values in variables.items()}
         variables |= {"redshift": x["redshift"], "comoving_distance": x["distance"] / stretch}
     named = {"luminosity_distance": "distance", "a_1": "a_1", "a_2": "a_2"}
-    named |= {"chi_1": "spin_1z", "chi_2": "spin_2z"}
+    named |= {"chi_1": "spin_1z", "chi_2": "spin_2z", "chi_eff": "chi_eff"}
     return variables | {name: x[column] for name, column in named.items() if column in x}
 
 

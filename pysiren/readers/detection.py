@@ -18,7 +18,7 @@ def found_rows(campaign: Campaign, asked: Threshold) -> tuple[NDArray[np.bool_],
         check_column("found", x["found"], (lambda flag: np.isin(flag, [0, 1]), "0 or 1"))
         found &= x["found"] == 1
     as_given = "found" in x or not x.keys() & {"far", "snr"}
-    if not asked and as_given and found.any() and campaign.layout == "table":
+    if not asked and as_given and found.any() and campaign.layout in ("table", "gwpopulation"):
         return found, asked, "that of the injections as given"
     threshold = asked or Threshold(far=DEFAULT_FAR)
     _check_followable(campaign, threshold)

@@ -1,8 +1,8 @@
 """One event's samples, with their reference density worked out."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +13,41 @@ from scipy.special import logsumexp
 from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.columns import check_values
 from pysiren.physics.frames import PLANCK15_LAL, FixedCosmology
-from pysiren.readers import priors
 from pysiren.readers.bounds import cut_off, low_spin_limit
 from pysiren.readers.fields import Fields
 from pysiren.readers.labels import is_low_spin
-from pysiren.readers.priors import Prior, Priors
-from pysiren.readers.releases import related_labels, related_priors, settled_distance_prior
+from pysiren.readers.pipelines import TABLE
+from pysiren.readers.priors import Prior, mass_prior, without_bounds
+from pysiren.readers.recorded import Priors
+from pysiren.readers.releases import (
+    is_release,
+    related_labels,
+    related_priors,
+    settled_distance_prior,
+)
 from pysiren.readers.sample_columns import (
     check_units,
+    chi_eff,
     detector_frame,
+    mass_pair,
     measured_spins,
+    precessing,
     spin_components,
 )
 from pysiren.readers.sample_files import Analysis, read_analysis
+from pysiren.readers.spin_priors import spin_prior
 
-DESCRIPTIONS = ("file", "label", "distance_prior", "prior_source", "mass_prior", "spin_prior")
-_ESCAPE = "or give the samples as a table with a log_reference column"
+DESCRIPTIONS = (
+    "file",
+    "label",
+    "distance_prior",
+    "prior_source",
+    "mass_prior",
+    "spin_prior",
+    "format",
+    "masses",
+)
+_ESCAPE = "give the prior's logarithm in a column log_reference"
 
 
 @dataclass(frozen=True)
@@ -47,27 +66,34 @@ class EventOptions:
     distance: Stated = Stated()
     mass: Stated = Stated()
     cosmology: FixedCosmology | None = None
+    spin: Stated = Stated()
+    columns: Mapping[str, str] = field(default_factory=dict)
 
 
+@np.errstate(all="ignore")  # impossible values are refused by name
 def read_event(source: Any, options: EventOptions) -> xr.Dataset:
     """The catalog's columns for one event.
 
-    The attributes are `DESCRIPTIONS`, the median source-frame `lighter_mass`, and as JSON what the
-    checks need: `cut_off` and `doubts`.
+    The attributes are `DESCRIPTIONS`, the median source-frame `lighter_mass`, and as JSON the
+    `mapped` columns and what the checks need: `cut_off` and `doubts`.
     """
-    analysis = read_analysis(source, options.labels)
+    analysis = read_analysis(source, options.labels, options.columns, bool(options.mass.prior))
     file_name = source.name if isinstance(source, Path) else ""
-    x = detector_frame(analysis.fields, options.cosmology) | spin_components(analysis.fields)
+    x = detector_frame(analysis.fields, _cosmology(analysis, options))
+    x |= spin_components(analysis.fields)
     spins = measured_spins(x)
     if "log_reference" in analysis.fields:
         log_reference = analysis.fields["log_reference"]
         described = ["column", "log_reference", "column", "column"]
     else:
-        distance, basis = _distance_prior(analysis, file_name, options.distance)
+        _check_sampled(analysis, x)
+        distance, basis = _distance_prior(analysis, file_name, options)
         mass = _mass_prior(analysis, options.mass)
-        spin = _recorded(analysis, priors.spin_prior, f"leave the event out, {_ESCAPE}")
-        with np.errstate(all="ignore"):  # impossible values are refused by name below
-            log_reference = np.asarray(sum(p.log_density(x) for p in (distance, mass, spin) if p))
+        spin = _spin_prior(analysis, options.spin, x, bool(spins))
+        if spin and spin.chi_eff_only and "a_1" in spins:
+            spins = {"chi_eff": chi_eff(x)}
+        x |= spins
+        log_reference = np.asarray(sum(p.log_density(x) for p in (distance, mass, spin) if p))
         described = [distance.description, basis, _describe(mass), _describe(spin, "isotropic")]
     if "a_1" not in spins:
         described[-1] = f"χ_eff only: {described[-1]}" if spins else "no spins"
@@ -78,7 +104,6 @@ def read_event(source: Any, options: EventOptions) -> xr.Dataset:
     weight = analysis.fields.get("weight", np.ones_like(x["distance"]))
     columns["log_reference"] = columns["log_reference"] - np.log(weight)
     columns["log_reference"] = _on_standard_scale(columns)
-    lighter = columns["m2_det"] / (1 + PLANCK15_LAL.redshift(columns["distance"]))
     labels = related_labels(analysis)
     recorded = [each[label] for each in (analysis.priors, analysis.constraints) for label in labels]
     doubts = dict(analysis.doubts)
@@ -88,25 +113,51 @@ def read_event(source: Any, options: EventOptions) -> xr.Dataset:
             "the prior allows only small spins, which narrows the masses too. "
             "Use the high-spin analysis, with --label if the file has one."
         )
+    read_as = analysis.pipeline.name + ", weighted" * ("weight" in analysis.fields)
+    described = [file_name, analysis.label, *described, read_as, analysis.masses]
     return xr.Dataset(
         {name: ("sample", values) for name, values in columns.items()},
         attrs={
-            **dict(zip(DESCRIPTIONS, [file_name, analysis.label, *described], strict=True)),
-            "lighter_mass": np.quantile(lighter, 0.5, weights=weight, method="inverted_cdf"),
+            **dict(zip(DESCRIPTIONS, described, strict=True)),
+            "lighter_mass": lighter_mass(columns, weight),
+            "mapped": json.dumps(analysis.mapped),
             "cut_off": json.dumps(cut_off(x | {"weight": weight}, recorded)),
             "doubts": json.dumps(doubts),
         },
     )
 
 
-def _distance_prior(analysis: Analysis, file_name: str, stated: Stated) -> tuple[Prior, str]:
+def lighter_mass(x: Fields, weights: np.ndarray) -> float:
+    """The median of the lighter mass, in the source frame of the LVK's cosmology."""
+    masses = x["m2_det"] / (1 + PLANCK15_LAL.redshift(x["distance"]))
+    return float(np.quantile(masses, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _cosmology(analysis: Analysis, options: EventOptions) -> FixedCosmology | None:
+    """A pipeline's default holds for its own files, and not for a table with its names."""
+    return options.cosmology or (analysis.pipeline.cosmology if analysis.priors else None)
+
+
+def _check_sampled(analysis: Analysis, x: Fields) -> None:
+    """RIFT's samples, for one, have a stand-in for the distance until its last stage."""
+    by_sampler = analysis.pipeline is not TABLE and not related_labels(analysis)
+    if by_sampler and np.ptp(x["distance"]) == 0 < np.ptp(x["m1_det"]):
+        raise PysirenError(
+            f"the distance is {x['distance'][0]:g} in every row, so it was not sampled. "
+            "Use the samples that have the extrinsic parameters too."
+        )
+
+
+def _distance_prior(analysis: Analysis, file_name: str, options: EventOptions) -> tuple[Prior, str]:
+    stated = options.distance
     if stated.prior and stated.overrides:
         return stated.prior, "stated"
     try:
-        prior, basis = settled_distance_prior(analysis, file_name)
+        prior, basis = settled_distance_prior(analysis, file_name, options.cosmology)
     except PysirenError as error:
         raise PysirenError(
-            f"{str(error).rstrip('.')}. State it with --distance-prior EVENT=PRIOR, {_ESCAPE}."
+            f"{str(error).rstrip('.')}. Or state the prior with --distance-prior EVENT=PRIOR, "
+            f"or {_ESCAPE}."
         ) from None
     if prior:
         return prior, basis
@@ -116,31 +167,51 @@ def _distance_prior(analysis: Analysis, file_name: str, stated: Stated) -> tuple
 
 
 def _mass_prior(analysis: Analysis, stated: Stated) -> Prior | None:
+    prior = _settled(analysis, mass_prior, stated, "leave the event out")
+    other = mass_pair(analysis.fields)[0] not in ("mass_1", "mass_1_det")
+    if not prior and other and "other masses" in analysis.pipeline.varies:
+        raise PysirenError(
+            "it does not record its mass prior. State it with --mass-prior [EVENT=]source-frame "
+            "(flat in the source-frame masses, as in the OGC catalogs), components or chirp-mass."
+        )
+    return prior
+
+
+def _spin_prior(analysis: Analysis, stated: Stated, x: Fields, measured: bool) -> Prior | None:
+    varies = analysis.pipeline.varies
+    aligned = measured and "spin_1z" in x and not precessing(x)
+    needed = "spins" in varies or (aligned and "aligned spins" in varies)
+    option = "--spin-prior EVENT=ias|flat-chi-eff|aligned-flat|volumetric|isotropic"
+    advice = f"state it with {option} if it is one of those"
+    prior = _settled(analysis, spin_prior, stated if measured or needed else Stated(), advice)
+    if needed and not prior:
+        raise PysirenError(
+            f"it does not record its spin prior, and that varies ({analysis.pipeline.name}). "
+            f"State it with {option.replace('EVENT=', '[EVENT=]')}."
+        )
+    return prior
+
+
+def _settled(
+    analysis: Analysis, read: Callable[[Priors], Prior | None], stated: Stated, advice: str
+) -> Prior | None:
+    """The prior that the analysis, or the siblings that it mixes, record; or the user's."""
     if stated.overrides:
         return stated.prior
-    advice = f"state it with --mass-prior EVENT=PRIOR, {_ESCAPE}"
-    recorded = _recorded(analysis, priors.mass_prior, advice)
-    return recorded or (stated.prior if analysis.layout != "GWTC-1" else None)
-
-
-def _recorded(
-    analysis: Analysis, read: Callable[[Priors], Prior | None], advice: str
-) -> Prior | None:
-    """The prior that the analysis, or the siblings that it mixes, record."""
     try:
         found = [prior for group in related_priors(analysis) if (prior := read(group))]
     except PysirenError as error:
-        raise PysirenError(f"{str(error).rstrip('.')}: {advice}.") from None
+        raise PysirenError(f"{str(error).rstrip('.')}: {advice}, or {_ESCAPE}.") from None
     # Siblings may differ in their bounds alone, or be aligned-spin runs that no mixture holds.
-    precessing = [prior for prior in found if "aligned" not in prior.description]
-    found = precessing or found
-    shapes = {priors.without_bounds(prior) for prior in found}
+    found = [prior for prior in found if "aligned" not in prior.description] or found
+    shapes = {without_bounds(prior) for prior in found}
     if len(shapes) > 1:
         raise PysirenError(
             f"{analysis.label} records no prior, and its siblings disagree "
             f"({'; '.join(sorted(shapes))}). Choose one of them with --label."
         )
-    return max(found, key=lambda prior: prior.description, default=None)
+    otherwise = None if is_release(analysis) else stated.prior
+    return max(found, key=lambda prior: prior.description, default=otherwise)
 
 
 def _describe(prior: Prior | None, standard: str = "components") -> str:

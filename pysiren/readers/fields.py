@@ -1,8 +1,7 @@
 """Named columns out of HDF5 objects, tables and arrays, reading only those that are asked for."""
 
-import re
 import zlib
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,19 +11,17 @@ import jiter
 import numpy as np
 import pandas as pd
 
-from pysiren.basics.errors import PysirenError, blame
+from pysiren.basics.errors import PysirenError, blame, listing
 from pysiren.basics.files import check_expansion, open_bytes
 from pysiren.basics.tables import numeric_column
 from pysiren.catalogs.columns import POSITIVE, check_column
 from pysiren.physics.spins import Array
+from pysiren.readers.spellings import displaces, normalised
 
 MAX_JSON_BYTES = 2**30
 TEXT_COLUMNS = ("name", "run")
-_HDF5_SUFFIXES = (".h5", ".hdf", ".hdf5")
 
 Fields = dict[str, Array]
-# Given the normalised names on offer, a chooser says which to read and what to call each.
-Chooser = Callable[[set[str]], Mapping[str, str]]
 
 
 @contextmanager
@@ -36,20 +33,6 @@ def reading(origin: object) -> Iterator[None]:
         # h5py reports damage inside a file as KeyError, RuntimeError or ValueError too.
         except (OSError, EOFError, zlib.error, KeyError, RuntimeError, ValueError) as error:
             raise PysirenError(f"truncated, damaged or unreadable ({error}).") from error
-
-
-def file_kind(path: Path) -> str:
-    """One of `hdf5`, `json`, `pickle` and `table`."""
-    if not path.is_file():
-        raise PysirenError("this is a folder, not a file." if path.is_dir() else "no such file.")
-    if h5py.is_hdf5(path):
-        return "hdf5"
-    name = path.name.lower()
-    if name.endswith(_HDF5_SUFFIXES):
-        raise PysirenError("not an HDF5 file. Was the download cut short, or is it an error page?")
-    if name.endswith((".json", ".json.gz")):
-        return "json"
-    return "pickle" if name.endswith((".inj", ".pkl", ".pickle")) else "table"
 
 
 def load_json(path: Path) -> Any:
@@ -78,15 +61,11 @@ def as_text(value: Any) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def normalised(name: object) -> str:
-    """A column's name without the differences of letter case and of spaces for underscores."""
-    return re.sub(r"\s+", "_", str(name).strip().lower())
-
-
-def by_alias(aliases: Mapping[str, Iterable[str]], names: set[str]) -> dict[str, str]:
-    """For each key of `aliases` that is on offer, the first of its spellings among `names`."""
-    found = {key: [a for a in (key, *others) if a in names] for key, others in aliases.items()}
-    return {key: spellings[0] for key, spellings in found.items() if spellings}
+def member(node: Any, *keys: str) -> Any:
+    """What lies under these keys in a tree of mappings, or None."""
+    for key in keys:
+        node = node.get(key) if isinstance(node, Mapping) else None
+    return node
 
 
 def column_names(source: Any) -> list[Any]:
@@ -96,28 +75,54 @@ def column_names(source: Any) -> list[Any]:
     return list(record_names or source.keys())
 
 
-def read_fields(source: Any, choose: Chooser) -> Fields:
-    """The chosen columns of an HDF5 group or dataset, a data frame, a mapping or a record array."""
-    spellings: dict[str, list[Any]] = {}
-    for name in column_names(source):
-        spellings.setdefault(normalised(name), []).append(name)
-    chosen = {}
-    for key, name in choose(set(spellings)).items():
-        if len(spellings[name]) > 1:
+class Columns:
+    """The columns of an HDF5 group or dataset, a data frame, a mapping or a record array.
+
+    They go by their normalised names, or by those that `mapping` gives them.
+    """
+
+    def __init__(self, source: Any, mapping: Mapping[str, str] | None = None) -> None:
+        self.source = source
+        unread = source.attrs.get("unread", []) if isinstance(source, pd.DataFrame) else []
+        self.found = [*column_names(source), *unread]  # as the file spells them
+        self._own: dict[str, list[Any]] = {}
+        for name in self.found:
+            self._own.setdefault(normalised(name), []).append(name)
+        self.mapping = {k: v for k, v in (mapping or {}).items() if not v or v in self._own}
+        self._own = {
+            name: spellings
+            for name, spellings in self._own.items()
+            if name not in self.mapping.values()
+            and not any(displaces(ours, name) for ours in self.mapping)
+        } | {ours: self._own[own] for ours, own in self.mapping.items() if own}
+        self.names = set(self._own)
+
+    def spelling(self, name: str) -> Any:
+        """What the file calls a column."""
+        if len(self._own[name]) > 1:
             raise PysirenError(f"the column '{name}' appears more than once.")
-        chosen[key] = spellings[name][0]
-    if isinstance(source, h5py.Dataset) and chosen:
-        source = within_limit(source).fields(list(dict.fromkeys(chosen.values())))[
-            ()
-        ]  # in one pass
-    fields = {key: _column(source, name) for key, name in chosen.items()}
-    lengths = {len(values): chosen[key] for key, values in fields.items()}
-    if len(lengths) > 1:
-        sizes = ", ".join(f"'{name}' has {length} rows" for length, name in lengths.items())
-        raise PysirenError(f"the columns are of unequal length: {sizes}.")
-    if 0 in lengths:
-        raise PysirenError("the columns are empty.")
-    return fields
+        return self._own[name][0]
+
+    def missing(self, what: str, option: str) -> PysirenError:
+        """The error for a table that lacks a column."""
+        return PysirenError(
+            f"missing column {what}. It has: {listing(map(str, self.found))}. "
+            f"If one of those is meant, say which with {option} NAME=COLUMN."
+        )
+
+    def read(self, chosen: Mapping[str, str]) -> Fields:
+        """The columns that are the values of `chosen`, under its keys."""
+        source, own = self.source, {key: self.spelling(name) for key, name in chosen.items()}
+        if isinstance(source, h5py.Dataset) and own:
+            source = within_limit(source).fields(list(dict.fromkeys(own.values())))[()]  # one pass
+        fields = {key: _column(source, name, key in TEXT_COLUMNS) for key, name in own.items()}
+        lengths = {len(values): own[key] for key, values in fields.items()}
+        if len(lengths) > 1:
+            sizes = ", ".join(f"'{name}' has {length} rows" for length, name in lengths.items())
+            raise PysirenError(f"the columns are of unequal length: {sizes}.")
+        if 0 in lengths:
+            raise PysirenError("the columns are empty.")
+        return fields
 
 
 def within_limit(values: Any) -> Any:
@@ -127,19 +132,19 @@ def within_limit(values: Any) -> Any:
     return values
 
 
-def _column(source: Any, name: str) -> Array:
-    if isinstance(source, pd.DataFrame) and normalised(name) not in TEXT_COLUMNS:
+def _column(source: Any, name: str, is_text: bool) -> Array:
+    if isinstance(source, pd.DataFrame) and not is_text:
         return numeric_column(source, name)
     try:
         values = np.asarray(within_limit(source[name]))
         if values.dtype.kind in "SUO":
-            if normalised(name) in TEXT_COLUMNS:
+            if is_text:
                 places, labels = pd.factorize(values, use_na_sentinel=False)
                 return np.array([as_text(label).lower().encode() for label in labels])[places]
             words = values.astype(str)
             values = np.where(words == "None", "nan", words)
         values = values.astype(float)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise PysirenError(f"column '{name}' must hold numbers ({error}).") from None
     if values.ndim > 1:
         raise PysirenError(f"column '{name}' must be one-dimensional, not {values.shape}.")

@@ -1,7 +1,7 @@
-"""The layouts of injection files: the LVK's HDF5 releases, icarogw's pickle and plain tables."""
+"""Finding the injections in a file, with their totals and their observing runs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,131 +10,112 @@ import numpy as np
 import pandas as pd
 
 from pysiren.basics.errors import PysirenError
-from pysiren.basics.tables import read_table
 from pysiren.catalogs.runs import PERIODS, periods_at, runs_named
-from pysiren.readers.fields import (
-    TEXT_COLUMNS,
-    Fields,
-    by_alias,
-    column_names,
-    file_kind,
-    normalised,
-    read_fields,
-    require,
-)
-from pysiren.readers.pickles import read_icarogw
-from pysiren.readers.sample_columns import CARTESIAN, SPIN_ALIASES, spin_columns
+from pysiren.physics.frames import FixedCosmology
+from pysiren.readers.containers import contents, opened, tables
+from pysiren.readers.draw_densities import DENSITIES, LVK_DENSITIES, OPTION, density_columns
+from pysiren.readers.fields import TEXT_COLUMNS, Columns, Fields, member, require, within_limit
+from pysiren.readers.icarogw_files import icarogw_columns, icarogw_cosmology
 from pysiren.readers.significance import FAR, far_per_year, may_be_threshold, threshold_doubts
+from pysiren.readers.spellings import (
+    INJECTIONS,
+    MASS_FRAMES,
+    QUANTITIES,
+    SOURCES,
+    by_alias,
+    normalised,
+)
 from pysiren.readers.weights import may_be_weight, weight_columns, weight_doubts, with_log_weight
 
 _YEAR = 365.25 * 86400
-_DRAWN = "lnpdraw_mass1_source_mass2_source_redshift_"
-_POLAR_PARTS = ("magnitude", "polar_angle", "azimuthal_angle")
-_SOURCE_FRAME = ("mass1_source", "mass2_source", "redshift")
-_DETECTOR_FRAME = ("m1_det", "m2_det", "distance")
-
-# The column with the draw density tells which variables it is a density in.
-_LAYOUTS = {
-    "ln_cartesian": (*_SOURCE_FRAME, *CARTESIAN),
-    "ln_polar": (*_SOURCE_FRAME, "a_1", "a_2", "tilt_1", "tilt_2"),
-    "sampling_pdf": (*_SOURCE_FRAME, *CARTESIAN),
-    "log_reference": _DETECTOR_FRAME,
-    "log_draw_density": _DETECTOR_FRAME,
-    "draw_density": _DETECTOR_FRAME,
-}
-_ALIASES: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys((*_LAYOUTS, *_SOURCE_FRAME, "m1_det", "m2_det", *TEXT_COLUMNS), ()),
-    "ln_cartesian": (_DRAWN + "_".join(name.replace("_", "") for name in CARTESIAN),),
-    "ln_polar": (_DRAWN + "_".join(f"spin{i}_{part}" for i in "12" for part in _POLAR_PARTS),),
-    "distance": ("luminosity_distance",),
-    "found": ("detected",),
-    "slope": ("dluminosity_distance_dredshift",),
-    "gps_time": ("time_geocenter", "geocent_time", "geocenter_time", "gps"),
-    "snr": ("optimal_snr_net", "estimated_optimal_snr_net"),
-    "semianalytic_snr": ("semianalytic_observed_phase_maximized_snr_net",),
-    **SPIN_ALIASES,
-}
-# Each total: its spellings, and the factor to a count or to years.
 _TOTALS = {
-    "n_generated": {"n_generated": 1.0, "total_generated": 1.0},
-    "observing_time": {
-        "observing_time": 1.0,
-        "analysis_time_s": 1 / _YEAR,
-        "total_analysis_time": 1 / _YEAR,
-    },
+    "n_generated": ("n_generated", "total_generated", "total"),
+    "observing_time": (
+        *("observing_time", "analysis_time_s", "total_analysis_time", "analysis_time", "time"),
+    ),
 }
-_TOTAL_NAMES = {name for spellings in _TOTALS.values() for name in spellings}
-_NAMES = {*_ALIASES, *(alias for more in _ALIASES.values() for alias in more), *_TOTAL_NAMES}
+_IN_SECONDS = ("analysis_time_s", "total_analysis_time")
+_OPTIONAL = ("found", "snr", "semianalytic_snr", "gps_time", *TEXT_COLUMNS)
 
 
 @dataclass(frozen=True)
 class Campaign:
     """Every row of an injection file, found or not."""
 
-    layout: str  # `LVK`, `icarogw` or `table`
+    layout: str  # `LVK`, `icarogw`, `gwpopulation` or `table`
     fields: Fields  # with `far`, the lowest of any search, if the file has false-alarm rates
+    variables: Sequence[str]  # the file's names of those that the draw density is in
     totals: Mapping[str, float]  # n_generated and observing_time, as far as the file has them
     runs: pd.Categorical  # the observing run of each row, where it is known
-    optimal_snr: bool = False  # whether `snr` is without noise, unlike that of the events
-    doubts: Mapping[str, str] = field(default_factory=dict)  # by the name of a check
+    optimal_snr: bool  # whether `snr` is without noise, unlike that of the events
+    doubts: Mapping[str, str]  # by the name of a check
+    cosmology: FixedCosmology | None = None  # if the file records it
 
 
-def read_campaign(source: Any) -> Campaign:
+def read_campaign(source: Any, label: str | None, mapping: Mapping[str, str]) -> Campaign:
     """Read an injection file, or take a data frame or a dictionary of arrays."""
-    if isinstance(source, Path):
-        match file_kind(source):
-            case "hdf5":
-                with h5py.File(source) as file:
-                    return _lvk(file)
-            case "pickle":
-                campaign = _icarogw(read_icarogw(source))
-                named = pd.Categorical([runs_named(source.stem) or None])  # it has no other sign
-                return replace(campaign, runs=named.repeat(len(campaign.runs)))
-            case "json":
-                raise PysirenError("injections are read from HDF5, .inj and text, not from JSON.")
-        source = read_table(source, known=_is_known, text=TEXT_COLUMNS)
-    totals = {
-        name: source[name] for name in column_names(source) if normalised(name) in _TOTAL_NAMES
-    }
-    return _campaign("table", source, {**getattr(source, "attrs", {}), **totals})
+    with opened(source, _is_known, mapping) as root:
+        if isinstance(root, dict) and "__class__" in root:
+            campaign = _campaign(Columns(icarogw_columns(root)), [], "icarogw")
+            named = runs_named(source.stem) if isinstance(source, Path) else ""  # its only sign
+            runs = pd.Categorical([named or None]).repeat(len(campaign.runs))
+            return replace(campaign, runs=runs, cosmology=icarogw_cosmology(root))
+        path, table = _injection_table(root, label, mapping)
+        columns = Columns(table, mapping)
+        for own in set(mapping.values()) - set(columns.mapping.values()):
+            raise columns.missing(repr(own), OPTION)
+        keys = path.split("/")
+        around = [member(root, *keys[:depth]) for depth in range(len(keys) if path else 0)]
+        released = isinstance(root, h5py.File) and path in ("injections", "events")
+        return _campaign(columns, around, "LVK" if released else "table")
 
 
 def _is_known(name: str) -> bool:
-    name = normalised(name)
-    return name in _NAMES or may_be_threshold(name) or may_be_weight(name)
+    return (
+        name in QUANTITIES or name in _IN_SECONDS or may_be_threshold(name) or may_be_weight(name)
+    )
 
 
-def _lvk(file: h5py.File) -> Campaign:
-    rows = file.get("injections", file.get("events"))
-    if rows is None or "kind" in file.attrs:
-        raise PysirenError(
-            "not an LVK injection file: it has no group 'injections' and no dataset 'events'."
-        )
-    return _campaign("LVK", rows, {**rows.attrs, **file.attrs})
+def _injection_table(root: Any, label: str | None, mapping: Mapping[str, str]) -> tuple[str, Any]:
+    """The table that has masses and a density; or the only table, whose faults can then be named."""
+    found = tables(root, [label] if label else [])
+    if label and label.strip("/") not in found:
+        raise PysirenError(f"it has no table {label}. It holds:{contents(found)}")
+    usable = {}
+    for path, table in found.items():
+        offered = by_alias(SOURCES | INJECTIONS, Columns(table, mapping).names).keys()
+        if offered & DENSITIES and offered & MASS_FRAMES:
+            usable[path] = table
+    if len(usable or found) == 1:
+        return next(iter((usable or found).items()))
+    raise PysirenError(
+        f"it has {'several tables' if usable else 'no table'} of injections with a draw density. "
+        f"Name one with --injection-label PATH, and its columns with {OPTION} NAME=COLUMN. "
+        f"It holds:{contents(usable or found)}"
+    )
 
 
-def _icarogw(stored: dict[str, Any]) -> Campaign:
-    names = {
-        "m1_det": "m1d_original",
-        "m2_det": "m2d_original",
-        "distance": "dl_original",
-        "draw_density": "ini_prior_original",
-        "snr": "snr_original",
-        "ifar": "ifar",
-    }
-    require(stored, *names.values(), "ntotal", "Tobs")
-    totals = {
-        "n_generated": stored.get("ntotal_original", stored["ntotal"]),
-        "observing_time": stored["Tobs"],
-    }
-    return _campaign("icarogw", {key: stored[name] for key, name in names.items()}, totals)
+def _campaign(columns: Columns, around: Sequence[Any], layout: str) -> Campaign:
+    """`around` are the groups that the table lies in."""
+    offered = by_alias(SOURCES | INJECTIONS, columns.names)
+    density = next((name for name in DENSITIES if name in offered), None)
+    if layout != "icarogw" and density not in LVK_DENSITIES:
+        layout = "gwpopulation" if density == "prior" else "table"
+    if layout == "gwpopulation":
+        _read_as_gwpopulation(columns, offered)
+    factors, variables = density_columns(columns, offered)
+    distances = ("luminosity_distance", "slope") * ("redshift" in variables)
+    needed = (*factors, *variables, *distances, *_OPTIONAL)
+    chosen = {name: offered[name] for name in needed if name in offered}
+    # A search's far and ifar say the same, and the releases define detection by the ifar.
+    searches: dict[str | None, str] = {}
+    for name in sorted(columns.names, key=lambda name: "ifar" in name):
+        if match := FAR.fullmatch(name):
+            searches[match[2] or match[3]] = name
+    chosen |= weight_columns(columns.names) | {name: name for name in searches.values()}
 
-
-def _campaign(layout: str, rows: Any, attributes: Mapping[str, Any]) -> Campaign:
-    names = {normalised(name) for name in column_names(rows)}
-    chosen = _choose(names)
-    x = with_log_weight(read_fields(rows, lambda names: chosen))
-    rates = {name: far_per_year(name, x.pop(name)) for name in list(x) if FAR.fullmatch(name)}
+    x = with_log_weight(columns.read(chosen))
+    rates = {name: far_per_year(name, x.pop(name)) for name in searches.values()}
     runs = _runs(x, rates)
     if rates:
         x["far"] = np.minimum.reduce(list(rates.values()))
@@ -144,47 +125,26 @@ def _campaign(layout: str, rows: Any, attributes: Mapping[str, Any]) -> Campaign
         require(x, "snr", "far")
         x["semianalytic_snr"] = np.where(semianalytic, x["snr"], np.nan)
         x["far"] = np.where(semianalytic, np.inf, x["far"])
-    doubts = weight_doubts(names) if layout == "table" else {}
+    doubts = weight_doubts(columns.names, OPTION) if layout != "LVK" else {}
     if not x.keys() & {"far", "snr", "found"}:
-        doubts |= threshold_doubts(names - _NAMES)
+        doubts |= threshold_doubts(columns.names - QUANTITIES.keys())
     x = {name: values for name, values in x.items() if name not in (*TEXT_COLUMNS, "gps_time")}
-    optimal = "optimal" in chosen.get("snr", "")
-    return Campaign(layout, x, _totals(attributes), runs, optimal, doubts)
+    optimal = chosen.get("snr", "").endswith("snr_net") and "observed" not in chosen["snr"]
+    spelled = [str(columns.spelling(offered[name])) for name in variables]
+    return Campaign(layout, x, spelled, _totals(columns, around, layout), runs, optimal, doubts)
 
 
-def _choose(names: set[str]) -> dict[str, str]:
-    offered = by_alias(_ALIASES, names)
-    density = next((name for name in _LAYOUTS if name in offered), None)
-    if density is None:
-        advice = " For gwpopulation's, use pysiren.from_gwpopulation." * ("prior" in names)
+def _read_as_gwpopulation(columns: Columns, offered: dict[str, str]) -> None:
+    """Beside its `prior` and a redshift, `mass_1` and `mass_2` are in the source frame."""
+    for name in weight_columns(columns.names - columns.mapping.keys()):
         raise PysirenError(
-            "missing column with the draw density: 'draw_density' in a plain table; 'sampling_pdf' "
-            f"or a joint 'lnpdraw_...' in the LVK's mixture files.{advice}"
+            f"gwpopulation does not read '{name}', so 'prior' may allow for it already. Ignore it "
+            f"with {OPTION} {name}=; or if 'prior' does not, use it with {name}={name}."
         )
-    needed = _LAYOUTS[density]
-    if needed == _DETECTOR_FRAME:
-        needed += _table_spins(offered)
-    # The LVK writes the Cartesian spins without an underscore.
-    require((), *(n.replace("_", "") if n in CARTESIAN else n for n in needed if n not in offered))
-    optional = ["distance", "slope", "found", "snr", "semianalytic_snr", "gps_time", *TEXT_COLUMNS]
-    chosen = {name: offered[name] for name in (density, *needed, *optional) if name in offered}
-    # A search's far and ifar say the same, and the releases define detection by the ifar.
-    searches: dict[str | None, str] = {}
-    for name in sorted(names, key=lambda name: "ifar" in name):
-        if match := FAR.fullmatch(name):
-            searches[match[2] or match[3]] = name
-    return chosen | weight_columns(names) | {name: name for name in searches.values()}
-
-
-def _table_spins(offered: dict[str, str]) -> tuple[str, ...]:
-    spins = spin_columns(offered)
-    given = [name for name in SPIN_ALIASES if name in offered]
-    if "tilt_1" in spins or spins == ("spin_1z", "spin_2z") or (len(given) > len(spins) < 4):
-        raise PysirenError(
-            f"the spin columns {', '.join(given)} leave open what the draw density is a density "
-            "in. Give a_1, a_2, cos_tilt_1 and cos_tilt_2; or all six components; or chi_eff alone."
-        )
-    return spins
+    if "redshift" in offered and "mass_1_source" not in offered:
+        offered |= {
+            f"{name}_source": offered[name] for name in offered.keys() & {"mass_1", "mass_2"}
+        }
 
 
 def _runs(x: Fields, rates: Fields) -> pd.Categorical:
@@ -209,13 +169,26 @@ def _runs(x: Fields, rates: Fields) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, known)
 
 
-def _totals(attributes: Mapping[str, Any]) -> dict[str, float]:
-    stored = {normalised(name): value for name, value in attributes.items()}
+def _totals(columns: Columns, around: Sequence[Any], layout: str) -> dict[str, float]:
+    """From a column, or from an attribute or a lone number of the table or of a group around it."""
+    spellings = {name for names in _TOTALS.values() for name in names}
+    places = [getattr(node, "attrs", {}) for node in (columns.source, *around[::-1])]
+    stored = {
+        normalised(name): place[name]
+        for place in (*places, *around)
+        for name in place
+        if normalised(name) in spellings
+    }
+    stored |= {name: columns.source[columns.spelling(name)] for name in columns.names & spellings}
     totals = {}
-    for total, spellings in _TOTALS.items():
-        if name := next((name for name in spellings if name in stored), None):
-            values = pd.to_numeric(pd.Series(np.ravel(stored[name])), errors="coerce").dropna()
+    for total, names in _TOTALS.items():
+        # A `time` or a `total` for each row is something else.
+        vague = names[-1] in stored and np.size(stored[names[-1]]) > 1
+        if name := next((name for name in names[: -1 if vague else None] if name in stored), None):
+            values = pd.Series(np.ravel(within_limit(stored[name])))
+            values = pd.to_numeric(values, errors="coerce").dropna()
             if values.nunique() != 1:
                 raise PysirenError(f"'{name}' must be one number, the same in every row.")
-            totals[total] = float(values.iloc[0]) * spellings[name]
+            seconds = name in _IN_SECONDS or (name, layout) == ("analysis_time", "LVK")
+            totals[total] = float(values.iloc[0]) / (_YEAR if seconds else 1)
     return totals

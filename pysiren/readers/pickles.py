@@ -1,78 +1,139 @@
-"""icarogw's pickled injections, read without running anything that the file names.
+"""Pickles, read without importing or calling anything that they name."""
 
-Even NumPy's constructors are replaced, by stand-ins that only keep their arguments.
-"""
-
-import pickle
-from pathlib import Path
+import pickletools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from pysiren.basics.errors import PysirenError
 
+_MAX_STEPS = 5_000_000  # an array takes a few, and a list one for each number
+# Nothing is run in any case, but a file that names anything else was not made to hold numbers.
+_EXPECTED = (
+    *("icarogw.", "astropy.", "numpy.", "scipy.interpolate.", "collections.OrderedDict"),
+    *(
+        "builtins.getattr",
+        "builtins.set",
+        "builtins.frozenset",
+        "builtins.bytes",
+        "builtins.object",
+    ),
+    *("copyreg.", "copy_reg.", "_codecs.encode", "_io.StringIO"),
+)
+_CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
 
-class _Inert:
-    """Stands in for a class or a function: keeps its arguments and its state, and does nothing."""
 
-    arguments: tuple[Any, ...] = ()
+@dataclass(eq=False, repr=False)
+class Inert:
+    """Stands in for a class or a function, or for what calling it would have made."""
+
+    name: str
+    arguments: list[Any] = field(default_factory=list)
     state: Any = None
 
-    def __init__(self, *arguments: Any) -> None:
-        self.arguments = arguments
-
-    def __setstate__(self, state: Any) -> None:
-        self.state = state
+    def __repr__(self) -> str:
+        return self.name
 
 
-_ALLOWED = {
-    "icarogw.injections.injections_at_detector",
-    "numpy.dtype",
-    "numpy.ndarray",
-    "numpy.core.multiarray._reconstruct",
-    "numpy.core.multiarray.scalar",
-    "numpy.core.numeric._frombuffer",
-    "_codecs.encode",  # how protocol 2 stores bytes
-    "__builtin__.bytes",
-}
+def read_pickle(content: bytes) -> Any:
+    """A pickled dictionary's `plain` values; or an object's, with its class in `__class__`."""
+    stored = unpickled(content)
+    if isinstance(stored, Inert) and isinstance(stored.state, dict):
+        stored = stored.state | {"__class__": stored.name}
+    if not isinstance(stored, dict):
+        raise PysirenError("the pickle does not hold a dictionary of arrays, or icarogw's class.")
+    encoded = cache(_latin1)  # many arrays may share one text
+    return {name: plain(value, encoded) for name, value in stored.items()}
 
 
-class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> type:
-        full_name = f"{module}.{name}".replace("numpy._core.", "numpy.core.")
-        if full_name not in _ALLOWED:
-            raise PysirenError(
-                f"the pickle asks for {full_name}. Only icarogw's injections_at_detector and NumPy "
-                "arrays are allowed, because anything else could run code."
-            )
-        return type(name, (_Inert,), {})
+def unpickled(content: bytes) -> Any:
+    """Follow a pickle's instructions, with a list for each sequence and `Inert` for each object.
+
+    Python's own unpickler can be made to fill memory, or to hash without end, by a tiny file.
+    """
+    stack: list[Any] = []
+    marks: list[int] = []
+    memo: dict[int, Any] = {}
+    for step, (op, argument, _) in enumerate(pickletools.genops(content)):
+        if step > _MAX_STEPS:
+            raise PysirenError(f"the pickle has over {_MAX_STEPS:,} parts. Save NumPy arrays.")
+        if op.name == "MARK":
+            marks.append(len(stack))
+        elif op.name == "MEMOIZE" or op.name.endswith("PUT"):
+            memo[len(memo) if argument is None else int(argument)] = stack[-1]
+        elif op.name.endswith("GET"):
+            stack.append(memo[int(argument or 0)])
+        elif op.name not in ("PROTO", "FRAME", "STOP"):
+            start = len(stack) - len(op.stack_before)
+            if pickletools.markobject in op.stack_before:
+                start = marks.pop() - op.stack_before.index(pickletools.markobject)
+            if start < 0:
+                raise ValueError("too few values")
+            stack[start:] = [_result(op.name, argument, stack[start:])][: len(op.stack_after)]
+    return stack.pop()
 
 
-def read_icarogw(path: Path) -> dict[str, Any]:
-    """The attributes of a pickled `injections_at_detector`, as numbers and arrays."""
-    try:
-        with path.open("rb") as file:
-            stored = _Unpickler(file).load()
-        if type(stored).__name__ != "injections_at_detector":
-            raise PysirenError("the pickle does not hold icarogw's injections_at_detector.")
-        return {name: _value(value) for name, value in stored.state.items()}
-    except PysirenError, OSError:
-        raise
-    except Exception as error:  # a damaged pickle can raise nearly anything
-        raise PysirenError(f"the pickle is truncated or damaged ({error!r}).") from None
+def _result(step: str, argument: Any, values: list[Any]) -> Any:
+    match step, values:
+        case "GLOBAL", _:
+            return _named(*argument.split(" "))
+        case "STACK_GLOBAL", [str(module), str(name)]:
+            return _named(module[:200], name[:200])
+        case "REDUCE" | "NEWOBJ" | "NEWOBJ_EX", [Inert(name=name), list(arguments), *_]:
+            return Inert(name, arguments)
+        case "BUILD", [Inert() as made, state]:
+            made.state = state
+            return made
+        case "EMPTY_DICT" | "DICT", _:
+            return _result("SETITEMS", None, [{}, *values])
+        case "SETITEM" | "SETITEMS", [dict(made), *items]:
+            pairs = zip(items[::2], items[1::2], strict=True)
+            made.update(pair for pair in pairs if isinstance(pair[0], str))
+            return made
+        case "APPEND" | "APPENDS" | "ADDITEMS", [list(sequence), *items]:
+            sequence += items
+            return sequence
+        case _ if step.endswith(("LIST", "_SET", "FROZENSET")) or "TUPLE" in step:
+            return values
+    return values[0] if values else _CONSTANTS.get(step, argument)
 
 
-def _value(stored: Any) -> Any:
-    match type(stored).__name__:
-        case "_reconstruct":
-            _, shape, dtype, _, content = stored.state
-        case "_frombuffer":
-            content, dtype, shape, *_ = stored.arguments
-        case "scalar":
-            (dtype, content), shape = stored.arguments, ()
+def _named(module: str, name: str) -> Inert:
+    full_name = f"{module.replace('__builtin__', 'builtins')}.{name}"
+    if module.startswith("pandas"):
+        raise PysirenError("pickled data frames are not read. Save it with to_csv or to_json.")
+    if not full_name.startswith(_EXPECTED):
+        raise PysirenError(
+            f"the pickle asks for {full_name[:80]}. Only icarogw's injections and NumPy arrays are "
+            "allowed, because anything else could run code."
+        )
+    return Inert(full_name)
+
+
+def _latin1(text: str) -> bytes:
+    return text.encode("latin-1")
+
+
+def plain(stored: Any, encoded: Callable[[str], bytes] = _latin1) -> Any:
+    """A number, or a flat array of NumPy's or astropy's; any other object stays `Inert`.
+
+    Lists and dictionaries become None: they can hold each other too often to be read.
+    """
+    match stored:
+        case Inert(state=[_, shape, dtype, _, content] | [[_, shape, dtype, _, content], dict()]):
+            pass
+        case Inert(name, [content, dtype, shape, *_]) if name.endswith("._frombuffer"):
+            pass
+        case Inert(name, [dtype, content]) if name.endswith(".scalar"):
+            shape = []
         case _:
-            return stored
-    if isinstance(content, _Inert):
-        content = content.arguments[0].encode("latin-1") if content.arguments else b""
-    number = np.dtype(dtype.state[1] + dtype.arguments[0])
-    return np.frombuffer(content, number).reshape(shape) if number.kind in "fiub" else None
+            return None if isinstance(stored, list | dict) else stored
+    if isinstance(content, Inert):  # how protocol 2 stores bytes
+        content = encoded(content.arguments[0]) if content.arguments else b""
+    number = np.dtype(str.__add__(dtype.state[1], dtype.arguments[0]))
+    if number.kind not in "fiubS" or len(shape) > 1:
+        return None
+    return np.frombuffer(content, number).reshape(shape)

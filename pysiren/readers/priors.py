@@ -1,6 +1,6 @@
-"""The densities of sampling priors, each up to a constant factor."""
+"""The densities of sampling priors on distance and masses, each up to a constant factor."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,13 +11,14 @@ from pysiren.physics.masses import MASS_VARIABLES, chirp_mass
 from pysiren.physics.spins import Array
 from pysiren.readers.cosmologies import fixed_cosmology
 from pysiren.readers.fields import Fields
-from pysiren.readers.recorded import Recorded, parse
-
-Priors = Mapping[str, Recorded]  # by parameter, without constraints
+from pysiren.readers.recorded import Priors, Recorded, parse
 
 _POWERS = {"Uniform": 0.0, "LogUniform": -1.0, "UniformInComponentsChirpMass": 1.0}
 _VOLUMES = {"UniformSourceFrame": "source-frame", "UniformComovingVolume": "comoving-volume"}
 _DISTANCE_POWERS = {"euclidean": 2.0, "uniform": 0.0, "log-uniform": -1.0}
+_FLAT_IN = {"uniform-redshift": "redshift", "uniform-comoving-distance": "comoving_distance"}
+_NORMALS = ("Gaussian", "Normal", "TruncatedGaussian", "TruncatedNormal")
+_DISTANCES = ("luminosity_distance", "redshift", "comoving_distance", "comoving_volume")
 
 
 @dataclass(frozen=True)
@@ -26,18 +27,30 @@ class Prior:
 
     description: str
     log_density: Callable[[Fields], Array | float] = field(compare=False, repr=False)
+    chi_eff_only: bool = field(default=False, repr=False)  # whether other spins have no known prior
 
 
-def _unknown(prior: Recorded, parameter: str) -> PysirenError:
+def unknown_prior(prior: Recorded, parameter: str) -> PysirenError:
     return PysirenError(f"the prior {prior.kind} on {parameter} is not one that pysiren knows")
 
 
-def _power(prior: Recorded, parameter: str) -> float:
-    if prior.kind == "PowerLaw":
-        return prior.number("alpha", "0")
-    if prior.kind not in _POWERS:
-        raise _unknown(prior, parameter)
-    return _POWERS[prior.kind]
+def _power(prior: Recorded) -> float | None:
+    return prior.number("alpha", "0") if prior.kind == "PowerLaw" else _POWERS.get(prior.kind)
+
+
+def shape(
+    prior: Recorded, parameter: str, symbol: str = ""
+) -> tuple[str, Callable[[Array], Array]]:
+    """A prior on one variable: in words, which call it `symbol`, and as a log density."""
+    symbol = symbol or parameter
+    if prior.kind in _NORMALS:
+        mean, width = prior.number("mu", "0"), prior.number("sigma", "1")
+        return f"{symbol} normal({mean:g} {width:g})", lambda v: -(((v - mean) / width) ** 2) / 2
+    if (power := _power(prior)) is None:
+        raise unknown_prior(prior, parameter)
+    if power == 0:
+        return f"{symbol} flat", np.zeros_like
+    return f"{symbol}^{power:g}", lambda v: power * np.log(v)
 
 
 def _distance_power(power: float) -> Prior:
@@ -56,6 +69,31 @@ def _volume(name: str, cosmology: FixedCosmology) -> Prior:
     return Prior(f"{name}:{cosmology.name}", log_density)
 
 
+def _of_distance(prior: Recorded, parameter: str, cosmology: Callable[[], FixedCosmology]) -> Prior:
+    """A prior on one of the measures of distance, as a density in d_L."""
+    if prior.kind in _VOLUMES:
+        own = prior.arguments.get("cosmology") or PLANCK15  # bilby's default
+        return _volume(_VOLUMES[prior.kind], fixed_cosmology(own))
+    words, log_shape = shape(prior, parameter)
+    if parameter == "luminosity_distance":
+        power = _power(prior)
+        if power is None:
+            return Prior(words, lambda x: log_shape(x["distance"]))
+        return _distance_power(power)
+    fixed = cosmology()
+    if (parameter, _power(prior)) == ("comoving_distance", 2):
+        return _volume("comoving-volume", fixed)
+
+    def log_density(x: Fields) -> Array:
+        z = fixed.redshift(x["distance"])
+        if parameter == "redshift":
+            return log_shape(z) - np.log(fixed.slope(z))
+        per_distance = fixed.model.inv_efunc(z) / fixed.slope(z)
+        return log_shape(x["distance"] / (1 + z)) + np.log(per_distance)
+
+    return Prior(f"{words}:{fixed.name}", log_density)
+
+
 EUCLIDEAN = _distance_power(2)
 SOURCE_FRAME = _volume("source-frame", PLANCK15_LAL)
 
@@ -68,27 +106,22 @@ def stated_distance_prior(text: str) -> Prior:
         return _volume(name, fixed_cosmology(cosmology or PLANCK15_LAL))
     if name in _DISTANCE_POWERS:
         return _distance_power(_DISTANCE_POWERS[name])
-    described = parse(text)
-    if isinstance(described, Recorded) and (
-        prior := distance_prior({"luminosity_distance": described})
-    ):
-        return prior
-    raise unknown("distance prior", text, [*_DISTANCE_POWERS, *_VOLUMES.values()])
+    if name in _FLAT_IN:
+        own = fixed_cosmology(cosmology or PLANCK15_LAL)
+        return _of_distance(Recorded("Uniform"), _FLAT_IN[name], lambda: own)
+    if isinstance(described := parse(text), Recorded):
+        parameter = str(described.arguments.get("name"))
+        parameter = parameter if parameter in _FLAT_IN.values() else "luminosity_distance"
+        return _of_distance(described, parameter, lambda: PLANCK15)
+    raise unknown("distance prior", text, [*_DISTANCE_POWERS, *_VOLUMES.values(), *_FLAT_IN])
 
 
-def distance_prior(priors: Priors) -> Prior | None:
-    """The recorded prior on distance, if there is one."""
-    for parameter in ("luminosity_distance", "redshift", "comoving_distance"):
-        prior = priors.get(parameter)
+def distance_prior(priors: Priors, cosmology: Callable[[], FixedCosmology]) -> Prior | None:
+    """The recorded prior on distance, if there is one. Only some need the samples' `cosmology`."""
+    for parameter in _DISTANCES:
         # Marginalising over distance can leave a fixed value in place of the prior.
-        if prior is None or prior.kind == "DeltaFunction":
-            continue
-        if prior.kind in _VOLUMES:
-            cosmology = prior.arguments.get("cosmology") or PLANCK15  # bilby's default
-            return _volume(_VOLUMES[prior.kind], fixed_cosmology(cosmology))
-        if parameter != "luminosity_distance":
-            raise _unknown(prior, parameter)
-        return _distance_power(_power(prior, parameter))
+        if (prior := priors.get(parameter)) and prior.kind != "DeltaFunction":
+            return _of_distance(prior, parameter, cosmology)
     return None
 
 
@@ -104,10 +137,11 @@ _MASS_JACOBIANS: dict[tuple[str, str], Callable[[Array, Array], Array]] = {
 
 
 def stated_mass_prior(text: str) -> Prior:
-    """`components` is flat in the detector-frame masses, `chirp-mass` in chirp mass and q."""
+    """Flat in the detector-frame `components`, the `source-frame` ones, or `chirp-mass` and q."""
     flat = Recorded("Uniform")
     choices = {
         "components": FLAT_MASSES,
+        "source-frame": _of_source_masses(FLAT_MASSES),
         "chirp-mass": mass_prior({"chirp_mass": flat, "mass_ratio": flat}),
     }
     if (prior := choices.get(text.strip().lower().replace("_", "-"))) is None:
@@ -117,7 +151,7 @@ def stated_mass_prior(text: str) -> Prior:
 
 def mass_prior(priors: Priors) -> Prior | None:
     """The recorded prior on masses, as a density in (m1_det, m2_det), if there is one."""
-    sampled = [name for name in priors if "mass" in name]
+    sampled = [name for name in priors if "mass" in name or "chirp" in name]
     pair = next((pair for pair in _MASS_JACOBIANS if set(pair) <= set(sampled)), None)
     if pair is None and all(n.endswith(("_source", "_ratio")) for n in sampled):
         renamed = {name.removesuffix("_source"): priors[name] for name in sampled}
@@ -128,24 +162,24 @@ def mass_prior(priors: Priors) -> Prior | None:
         standard = (priors[name].kind.startswith("UniformInComponents") for name in sampled)
         if all(standard) and not any(name.endswith("_source") for name in sampled):
             return None
-        raise _unknown(priors[sampled[0]], " and ".join(sampled))
+        raise unknown_prior(priors[sampled[0]], " and ".join(sampled))
     kinds = tuple(priors[name].kind for name in pair)
     if kinds == ("UniformInComponentsChirpMass", "UniformInComponentsMassRatio") or (
         pair == ("mass_1", "mass_2") and kinds == ("Uniform", "Uniform")
     ):
         return FLAT_MASSES
     flat_q = kinds[1] == "UniformInComponentsMassRatio"
-    powers = {name: _power(priors[name], name) for name in (pair[:1] if flat_q else pair)}
+    shapes = {name: shape(priors[name], name) for name in (pair[:1] if flat_q else pair)}
 
     def log_density(x: Fields) -> Array:
         m1, q = x["m1_det"], x["m2_det"] / x["m1_det"]
         density = _MASS_JACOBIANS[pair](m1, q) * ((1 + q) ** 0.4 / q**1.2 if flat_q else 1)
         return np.log(density) + sum(
-            power * np.log(MASS_VARIABLES[name](m1, q)) for name, power in powers.items()
+            log_shape(MASS_VARIABLES[name](m1, q)) for name, (_, log_shape) in shapes.items()
         )
 
-    parts = [f"{name}^{powers[name]:g}" if name in powers else "q of components" for name in pair]
-    return Prior(", ".join(parts).replace("^0", " flat"), log_density)
+    parts = [shapes[name][0] if name in shapes else "q of components" for name in pair]
+    return Prior(", ".join(parts), log_density)
 
 
 def _of_source_masses(prior: Prior) -> Prior:
@@ -161,71 +195,6 @@ def _of_source_masses(prior: Prior) -> Prior:
         return prior.log_density(masses) - 2 * np.log1p(x["redshift"])
 
     return Prior(f"source-frame {prior.description}", log_density)
-
-
-ISOTROPIC = Prior("isotropic", lambda x: 0.0)
-
-
-def spin_prior(priors: Priors) -> Prior | None:
-    """The recorded prior on spins over that of isotropic spins uniform in magnitude, if any."""
-    factors = [
-        factor(priors[name], name, i)
-        for i in "12"
-        for name, factor in (
-            (f"a_{i}", _magnitude),
-            (f"tilt_{i}", _tilt),
-            (f"cos_tilt_{i}", _tilt),
-            (f"chi_{i}", _aligned),
-        )
-        if name in priors and priors[name].kind != "DeltaFunction"
-    ]
-    if odd := [name for name in priors if name.startswith(("spin_", "chi_eff", "chi_1_in_plane"))]:
-        raise _unknown(priors[odd[0]], odd[0])
-    if not factors:
-        return None
-    description = ", ".join(dict.fromkeys(factor.description for factor in factors))
-    return Prior(description, lambda x: sum(factor.log_density(x) for factor in factors))
-
-
-def _of_column(description: str, column: str, log_density: Callable[[Array], Array]) -> Prior:
-    def evaluate(x: Fields) -> Array:
-        if column not in x:
-            raise PysirenError(f"missing column '{column}', on which the prior depends.")
-        return log_density(x[column])
-
-    return Prior(description, evaluate)
-
-
-def _magnitude(prior: Recorded, name: str, i: str) -> Prior:
-    limit = prior.arguments.get("maximum")
-    bound = f" < {limit:g}" if isinstance(limit, int | float) else ""
-    if power := _power(prior, name):
-        return _of_column(f"a^{power:g}, a{bound}", name, lambda a: power * np.log(a))
-    return Prior(f"flat a{bound}", ISOTROPIC.log_density)
-
-
-def _tilt(prior: Recorded, name: str, i: str) -> Prior:
-    if prior.kind == ("Uniform" if name.startswith("cos") else "Sine"):
-        return ISOTROPIC
-    if prior.kind != "Uniform":
-        raise _unknown(prior, name)
-    return _of_column("flat tilt", f"cos_tilt_{i}", lambda c: -0.5 * np.log1p(-(c**2)))
-
-
-def _aligned(prior: Recorded, name: str, i: str) -> Prior:
-    """Isotropic spins below A have aligned components of density ln(A/|s|)/(2A)."""
-    if prior.kind == "Uniform":
-        return _of_column("aligned, flat", f"spin_{i}z", lambda s: -np.log(-np.log(np.abs(s))))
-    parts = [prior.arguments.get(key, Recorded("Uniform")) for key in ("a_prior", "z_prior")]
-    if prior.kind != "AlignedSpin" or any(getattr(p, "kind", "") != "Uniform" for p in parts):
-        raise _unknown(prior, name)
-    limit = parts[0].number("maximum", "1") if parts[0].arguments else 1.0
-
-    def log_ratio(s: Array) -> Array:
-        # bilby tabulates this prior, so a sample can lie a hair beyond A.
-        return np.log(np.maximum(1 - np.log(limit) / np.log(np.abs(s)), 1e-6))
-
-    return _of_column(f"aligned, a < {limit:g}", f"spin_{i}z", log_ratio)
 
 
 def without_bounds(prior: Prior) -> str:

@@ -1,13 +1,16 @@
 """bilby's descriptions of priors and cosmologies. They are parsed as text and never evaluated."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from pysiren.basics.errors import PysirenError
+from pysiren.readers.fields import as_text
 
 _MAX_LENGTH = 20_000
+# The priors on masses, distance and spins; calibration alone can have hundreds of others.
+_RELEVANT = re.compile(r".*mass.*|.*_distance|redshift|(a|tilt|cos_tilt|chi|spin)_(\d|eff|diff).*")
 _CALL = re.compile(r"(?:\w+\.)*(\w+)\((.*)\)", re.DOTALL)
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[][(){},]|[^][(){},'"]+|.""")
 _NUMBER = re.compile(
@@ -29,6 +32,9 @@ class Recorded:
         if not isinstance(value, int | float):
             raise PysirenError(f"the recorded {self.kind} has no plain number for '{keys[0]}'.")
         return float(value)
+
+
+type Priors = Mapping[str, Recorded]  # by parameter
 
 
 def parse(text: str, depth: int = 0) -> Any:
@@ -60,7 +66,28 @@ def _arguments(text: str) -> list[str]:
     return [argument for argument in arguments if argument.strip()]
 
 
-def from_json(value: Any) -> Any:
+def from_texts(texts: Any) -> Priors:
+    """From constructor calls by parameter, as PESummary and Dingo keep them."""
+    return _calls(texts, lambda text: parse(as_text(text)))
+
+
+def from_stored(stored: Any) -> Priors:
+    """From the `priors` of a bilby result."""
+    return _calls(stored, _from_json)
+
+
+def _calls(stored: Any, read: Callable[[Any], Any]) -> Priors:
+    """Without blanks. Text that is no call is kept, to be refused by name."""
+    names = stored if isinstance(stored, Mapping) else ()
+    priors = {name: read(stored[name]) for name in names if _RELEVANT.fullmatch(name)}
+    return {
+        name: prior if isinstance(prior, Recorded) else Recorded(repr(prior)[:80])
+        for name, prior in priors.items()
+        if not isinstance(prior, int | float) and prior not in (None, "", "[]", "NaN", "nan")
+    }
+
+
+def _from_json(value: Any) -> Any:
     """The same as `parse`, for the dictionaries that bilby writes in its results."""
     if isinstance(value, str):
         return parse(value)
@@ -68,6 +95,6 @@ def from_json(value: Any) -> Any:
         return value
     if "__astropy_quantity__" in value:
         return value.get("value")
-    arguments = value.get("kwargs", value)
-    kind = value.get("__name__", "Cosmology")
-    return Recorded(kind, {key: from_json(v) for key, v in arguments.items() if key[:2] != "__"})
+    arguments = value["kwargs"] if isinstance(value.get("kwargs"), dict) else value
+    kind = str(value.get("__name__", "Cosmology"))
+    return Recorded(kind, {k: _from_json(v) for k, v in arguments.items() if k[:2] != "__"})

@@ -1,9 +1,15 @@
 """What a file settles about its distance prior, counting the conventions of the LVK releases."""
 
 import re
+from functools import partial
 
+from pysiren.basics.errors import PysirenError
+from pysiren.physics.frames import FixedCosmology
+from pysiren.readers.cosmologies import fitting_cosmology
 from pysiren.readers.labels import is_low_spin
-from pysiren.readers.priors import EUCLIDEAN, SOURCE_FRAME, Prior, Priors, distance_prior
+from pysiren.readers.pipelines import GWTC1, PESUMMARY
+from pysiren.readers.priors import EUCLIDEAN, SOURCE_FRAME, Prior, distance_prior
+from pysiren.readers.recorded import Priors
 from pysiren.readers.sample_files import Analysis
 
 
@@ -24,18 +30,40 @@ def related_priors(analysis: Analysis) -> list[Priors]:
     return [analysis.priors[label] for label in related_labels(analysis)]
 
 
-def settled_distance_prior(analysis: Analysis, file_name: str) -> tuple[Prior | None, str]:
+def is_release(analysis: Analysis) -> bool:
+    """Whether it is the LVK's, whose mass and spin priors are standard unless it records others."""
+    labels = r"C\d\d:.*|PublicationSamples|PrecessingSpinIMRHM.*"
+    return analysis.pipeline is GWTC1 or bool(re.fullmatch(labels, analysis.label))
+
+
+def settled_distance_prior(
+    analysis: Analysis, file_name: str, stated: FixedCosmology | None = None
+) -> tuple[Prior | None, str]:
     """The prior and how it is known, or None and why it is not."""
-    if analysis.layout == "GWTC-1":
+    if analysis.pipeline is GWTC1:
         return EUCLIDEAN, "GWTC-1"
-    recorded = {distance_prior(priors) for priors in related_priors(analysis)} - {None}
-    if analysis.layout == "PESummary" and (by_name := _by_name(analysis, file_name, recorded)):
+    cosmology = partial(_cosmology, analysis, stated)
+    recorded = {distance_prior(priors, cosmology) for priors in related_priors(analysis)} - {None}
+    if analysis.pipeline is PESUMMARY and (by_name := _by_name(analysis, file_name, recorded)):
         return by_name
     if len(recorded) == 1:
-        return recorded.pop(), "recorded" if analysis.priors.get(analysis.label) else "siblings"
+        return recorded.pop(), analysis.basis if analysis.priors.get(analysis.label) else "siblings"
     if recorded:
         return None, "its analyses record different distance priors"
     return None, "it does not record its distance prior"
+
+
+def _cosmology(analysis: Analysis, stated: FixedCosmology | None) -> FixedCosmology:
+    """The one in which redshifts or comoving distances were sampled."""
+    x = analysis.fields
+    if "redshift" in x and "luminosity_distance" in x:
+        return fitting_cosmology(x["redshift"], x["luminosity_distance"], stated, "--cosmology")
+    if cosmology := stated or analysis.pipeline.cosmology:
+        return cosmology
+    raise PysirenError(
+        "its prior on distance depends on a cosmology, which it does not show. "
+        "State that with --cosmology Planck15, which is bilby's default, or another."
+    )
 
 
 def _by_name(

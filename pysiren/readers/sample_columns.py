@@ -1,57 +1,43 @@
-"""From the many spellings of posterior samples to detector-frame masses, distance and spins."""
+"""From named columns to detector-frame masses, distance and spins."""
+
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from pysiren.basics.errors import PysirenError
-from pysiren.catalogs.columns import COMPONENT_SPINS
+from pysiren.catalogs.columns import COMPONENT_SPINS, check_column
 from pysiren.physics.frames import FixedCosmology
 from pysiren.physics.masses import MASS_VARIABLES
-from pysiren.physics.spins import effective_spin
-from pysiren.readers.fields import Fields, by_alias, check_positive, normalised, require
+from pysiren.physics.spins import Array, effective_spin
+from pysiren.readers.cosmologies import comoving_redshift
+from pysiren.readers.fields import Columns, Fields, check_positive, require
+from pysiren.readers.spellings import (
+    CARTESIAN,
+    FRAMES,
+    MASS_FRAMES,
+    QUANTITIES,
+    RATIOS,
+    SOURCES,
+    by_alias,
+)
 from pysiren.readers.weights import may_be_weight, weight_columns
 
-CARTESIAN = tuple(f"spin_{i}{axis}" for i in "12" for axis in "xyz")
-SPIN_ALIASES = {
-    "chi_eff": ("chieff",),
-    **{f"a_{i}": (f"a{i}", f"spin{i}", f"spin{i}_magnitude") for i in "12"},
-    **{f"cos_tilt_{i}": (f"costilt{i}", f"cos_tilt{i}") for i in "12"},
-    **{f"tilt_{i}": (f"tilt{i}", f"spin{i}_polar_angle") for i in "12"},
-    **{f"spin_{i}{axis}": (f"spin{i}{axis}", f"s{i}{axis}") for i in "12" for axis in "xy"},
-    **{f"spin_{i}z": (f"spin{i}z", f"s{i}z", f"chi_{i}", f"a{i}z") for i in "12"},
-}
-SAMPLE_ALIASES = {
-    **{
-        f"mass_{i}": (
-            *(f"m{i}_det", f"mass_{i}_det", f"mass_{i}_detector", f"m{i}_detector_frame_msun"),
-            f"m{i}",
-        )
-        for i in "12"
-    },
-    **{f"mass_{i}_source": (f"m{i}_source", f"mass{i}_source") for i in "12"},
-    "chirp_mass": ("chirp_mass_det", "chirp_mass_detector", "mc", "mchirp"),
-    "chirp_mass_source": ("mc_source",),
-    "total_mass": ("mtotal",),
-    "total_mass_source": ("mtotal_source",),
-    "mass_ratio": ("q",),
-    "luminosity_distance": ("luminosity_distance_mpc", "distance", "dist", "distmpc"),
-    "logdistance": (),
-    "redshift": ("z",),
-    "log_reference": (),
-    **SPIN_ALIASES,
-}
-_NAMES = {"prior", *SAMPLE_ALIASES, *(a for more in SAMPLE_ALIASES.values() for a in more)}
-
-_MASS_PAIRS = (
-    ("mass_1", "mass_2"),
-    ("chirp_mass", "mass_ratio"),
-    ("mass_1", "mass_ratio"),
-    ("total_mass", "mass_ratio"),
-    ("mass_1_source", "mass_2_source"),
-    ("chirp_mass_source", "mass_ratio"),
-    ("mass_1_source", "mass_ratio"),
-    ("total_mass_source", "mass_ratio"),
+_MASS_PAIRS = [
+    pair
+    for frame in FRAMES
+    for pair in (
+        (f"mass_1{frame}", f"mass_2{frame}"),
+        *((m + frame, q) for q in RATIOS for m in ("chirp_mass", "mass_1", "total_mass")),
+        *([("mass_1_det", "mass_2"), ("mass_1", "mass_2_det")] if frame == "" else []),
+    )
+]
+_DISTANCES = (
+    "luminosity_distance",
+    "logdistance",
+    "redshift",
+    "comoving_distance",
+    "comoving_volume",
 )
-_DISTANCES: tuple[str, ...] = ("luminosity_distance", "logdistance")
 _SPIN_SETS = (
     COMPONENT_SPINS,
     ("a_1", "a_2", "tilt_1", "tilt_2"),
@@ -61,66 +47,50 @@ _SPIN_SETS = (
 )
 
 
-def spin_columns(offered: dict[str, str]) -> tuple[str, ...]:
-    """The most complete description of the spins among the columns on offer."""
-    return next((names for names in _SPIN_SETS if offered.keys() >= set(names)), ())
+def spin_columns(offered: Collection[str]) -> tuple[str, ...]:
+    """The most complete description of the spins among the quantities on offer."""
+    return next((names for names in _SPIN_SETS if set(names) <= set(offered)), ())
+
+
+def mass_pair(offered: Collection[str]) -> tuple[str, ...]:
+    """The two quantities that give the masses best, or none."""
+    return next((pair for pair in _MASS_PAIRS if pair[0] in offered and pair[1] in offered), ())
 
 
 def is_sample_column(name: str) -> bool:
-    """Whether a column of this name may be needed."""
-    return normalised(name) in _NAMES or may_be_weight(normalised(name))
+    """Whether a column of this normalised name may be needed."""
+    return QUANTITIES.get(name) in SOURCES or may_be_weight(name)
 
 
-def choose_samples(names: set[str]) -> dict[str, str]:
+def choose_samples(columns: Columns, with_redshift: bool) -> dict[str, str]:
     """The fewest columns that give the masses, the distance, the spins and the weights."""
-    offered = by_alias(SAMPLE_ALIASES, names)
-    masses = _mass_columns(names)
-    distance = [name for name in _DISTANCES if name in offered][:1]
-    if "redshift" in offered and (not distance or next(iter(masses)).endswith("_source")):
-        distance.append("redshift")
-    if not distance:
-        raise PysirenError("missing column 'luminosity_distance' (or distance, dist or redshift).")
-    if "prior" in names and "redshift" in offered and frame_doubts(names):
-        raise PysirenError(
-            "its masses beside a redshift and a 'prior' could be in either frame. If this is "
-            "gwpopulation's table, use pysiren.from_gwpopulation."
+    offered = by_alias(SOURCES, columns.names)
+    if not (masses := mass_pair(offered)):
+        absent = [m for m in ("mass_1", "mass_2") if not any(m + f in offered for f in FRAMES)]
+        raise columns.missing(
+            f"{' and '.join(map(repr, absent or ['mass_2']))}. The masses can be m1_det and "
+            "m2_det, mass_1_source and mass_2_source, or chirp_mass and mass_ratio",
+            "--column",
         )
-    needed = (*distance, *spin_columns(offered), "log_reference")
-    return masses | {n: offered[n] for n in needed if n in offered} | weight_columns(names)
+    distance = [name for name in _DISTANCES if name in offered][:1]
+    if not distance:
+        raise columns.missing("'luminosity_distance' (or distance, dist or redshift)", "--column")
+    if with_redshift or masses[0].endswith("_source"):
+        distance.append("redshift")
+    needed = (*masses, *distance, *spin_columns(offered), "log_reference")
+    return {n: offered[n] for n in needed if n in offered} | weight_columns(columns.names)
 
 
-def _mass_columns(names: set[str]) -> dict[str, str]:
-    """Names that say `det` come first: beside them, `mass_1` may be a source-frame mass."""
-    stated = {name for name in names if "_det" in name or name in ("mass_ratio", "q")}
-    for offered in (by_alias(SAMPLE_ALIASES, stated), by_alias(SAMPLE_ALIASES, names)):
-        for pair in _MASS_PAIRS:
-            if offered.keys() >= set(pair):
-                return {name: offered[name] for name in pair}
-    absent = " and ".join(repr(name) for name in _MASS_PAIRS[0] if name not in offered)
-    raise PysirenError(
-        f"missing column {absent}. The masses can be mass_1 and mass_2 (or m1 and m2), "
-        "chirp_mass and mass_ratio, or mass_1_source and mass_2_source."
-    )
+def open_frame(offered: Mapping[str, str]) -> str:
+    """A mass that could be in either frame, or nothing.
 
-
-def frame_doubts(names: set[str]) -> dict[str, str]:
-    """For the check `mass-frame`. gwpopulation's `mass_1` is in the source frame, and bilby's is
-    not. A table is in bilby's convention if it has no redshift, or has source-frame masses too."""
-    names = names & _NAMES
-    plain = [
-        name
-        for key, name in _mass_columns(names).items()
-        if key != "mass_ratio" and "_det" not in name and "_source" not in name
-    ]
-    either = by_alias(SAMPLE_ALIASES, names).get("redshift") and not any(
-        "_source" in name for name in names
-    )
-    if plain and (either or any("_det" in name for name in names)):
-        return {
-            "mass-frame": f"'{plain[0]}' could be a mass in either frame. Name the masses m1_det "
-            "and m2_det, or mass_1_source and mass_2_source."
-        }
-    return {}
+    gwpopulation's `mass_1` is in the source frame, and bilby's is not. A table is in bilby's
+    convention if it has no redshift, or has source-frame masses too.
+    """
+    frames = {MASS_FRAMES.get(name) for name in offered}
+    if "_det" in frames or ("redshift" in offered and "_source" not in frames):
+        return next((name for name in mass_pair(offered) if MASS_FRAMES.get(name) == ""), "")
+    return ""
 
 
 def detector_frame(x: Fields, cosmology: FixedCosmology | None) -> Fields:
@@ -128,31 +98,49 @@ def detector_frame(x: Fields, cosmology: FixedCosmology | None) -> Fields:
 
     `cosmology` is needed only if the columns fall short.
     """
-    first, second = next(pair for pair in _MASS_PAIRS if x.keys() >= set(pair))
-    check_positive(x, first, second, "luminosity_distance", "redshift")
+    first, second = mass_pair(x)
+    check_positive(x, first, second, *(name for name in _DISTANCES if name != "logdistance"))
     z = x.get("redshift")
     distance = np.exp(x["logdistance"]) if "logdistance" in x else x.get("luminosity_distance")
-    if distance is None or (z is None and first.endswith("_source")):
-        if cosmology is None:
-            raise PysirenError(
-                "redshifts and distances must be converted into each other, and the file does not "
-                "say how. State its cosmology with --cosmology Planck15_LAL or Planck15."
-            )
-        if distance is None:
-            distance = cosmology.distance(x["redshift"])
-    if z is None and cosmology:
-        z = cosmology.redshift(distance)
-    if second == "mass_ratio":
-        q = x[second]
-        if np.any(q > 1):
-            raise PysirenError(f"column 'mass_ratio' must be m2/m1 ≤ 1, but reaches {q.max():g}.")
-        per_m1 = MASS_VARIABLES[first.removesuffix("_source")](np.ones_like(q), q)
-        m1, m2 = x[first] / per_m1, q * x[first] / per_m1
+    if cosmology is None and (distance is None or (z is None and first.endswith("_source"))):
+        raise PysirenError(
+            "redshifts and distances must be converted into each other, and the file does not "
+            "say how. State its cosmology with --cosmology Planck15_LAL or Planck15."
+        )
+    if cosmology and z is None:
+        z = _redshift(x, cosmology) if distance is None else cosmology.redshift(distance)
+    if distance is None:
+        distance = cosmology.distance(z)  # type: ignore[union-attr, arg-type]
+    if second in RATIOS:
+        q = _mass_ratio(second, x[second])
+        m1 = x[first] / MASS_VARIABLES[first.removesuffix(MASS_FRAMES[first])](np.ones_like(q), q)
+        m2 = q * m1
     else:
         m1, m2 = x[first], x[second]
     stretch = 1 + z if z is not None and first.endswith("_source") else 1.0
     columns = {"m1_det": m1 * stretch, "m2_det": m2 * stretch, "distance": distance}
     return columns if z is None else columns | {"redshift": z}
+
+
+def _redshift(x: Fields, cosmology: FixedCosmology) -> Array:
+    if "comoving_distance" in x:
+        return comoving_redshift(x["comoving_distance"], cosmology)
+    return comoving_redshift(np.cbrt(3 * x["comoving_volume"] / (4 * np.pi)), cosmology)
+
+
+def _mass_ratio(name: str, values: Array) -> Array:
+    """m2/m1."""
+    if name == "inverse_mass_ratio":
+        return 1 / values
+    if name == "symmetric_mass_ratio":
+        check_column(name, values, (lambda eta: eta < 0.25 + 1e-6, "at most 0.25"))
+        return np.minimum(4 * values / (1 + np.sqrt(np.maximum(1 - 4 * values, 0))) ** 2, 1)
+    if np.any(values > 1):
+        raise PysirenError(
+            f"column 'mass_ratio' must be m2/m1 ≤ 1, but reaches {values.max():g}. "
+            "If it is m1/m2, say so with --column inverse_mass_ratio=COLUMN."
+        )
+    return values
 
 
 def check_units(x: Fields) -> None:
@@ -189,6 +177,11 @@ def _rounded_in(x: np.ndarray) -> np.ndarray:
     return np.where(np.abs(x) < 1 + 1e-6, np.clip(x, -1, 1), x)
 
 
+def precessing(x: Fields) -> bool:
+    """Whether the tilts were sampled."""
+    return "a_1" in x and not any(np.all(np.abs(x[f"cos_tilt_{i}"]) == 1) for i in "12")
+
+
 def measured_spins(x: Fields) -> Fields:
     """The catalog's spin columns, without those that the analysis held fixed."""
     stored = [x[name] for name in ("chi_eff", "spin_1z", "spin_2z") if name in x]
@@ -196,6 +189,10 @@ def measured_spins(x: Fields) -> Fields:
         return {}
     if "chi_eff" in x:
         return {"chi_eff": x["chi_eff"]}
-    if "a_1" in x and not any(np.all(np.abs(x[f"cos_tilt_{i}"]) == 1) for i in "12"):
+    if precessing(x):
         return {name: x[name] for name in COMPONENT_SPINS}
-    return {"chi_eff": effective_spin(x["spin_1z"], x["spin_2z"], x["m2_det"] / x["m1_det"])}
+    return {"chi_eff": chi_eff(x)}
+
+
+def chi_eff(x: Fields) -> Array:
+    return effective_spin(x["spin_1z"], x["spin_2z"], x["m2_det"] / x["m1_det"])

@@ -1,163 +1,200 @@
-"""The layouts of posterior-sample files: GWTC-1, PESummary, bilby and text tables."""
+"""Finding one analysis's samples in a file, with what the file records about them."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
 from pysiren.basics.errors import PysirenError
-from pysiren.basics.tables import read_table
-from pysiren.readers import recorded
-from pysiren.readers.fields import (
-    Fields,
-    as_text,
-    by_alias,
-    column_names,
-    file_kind,
-    load_json,
-    normalised,
-    parse_json,
-    read_fields,
-    within_limit,
-)
+from pysiren.readers import dingo_files, pipelines, pycbc_files, recorded
+from pysiren.readers.containers import as_table, contents, opened, tables
+from pysiren.readers.fields import Columns, Fields, as_text, member, parse_json
 from pysiren.readers.labels import choose_label
-from pysiren.readers.priors import Priors
-from pysiren.readers.sample_columns import (
-    SAMPLE_ALIASES,
-    choose_samples,
-    frame_doubts,
-    is_sample_column,
-)
+from pysiren.readers.pipelines import Pipeline
+from pysiren.readers.recorded import Priors
+from pysiren.readers.sample_columns import choose_samples, is_sample_column, mass_pair, open_frame
+from pysiren.readers.spellings import DRAW_DENSITIES, MASS_FRAMES, SOURCES, by_alias, displaces
 from pysiren.readers.weights import weight_doubts, weighted_samples
 
-_NOT_SAMPLES = "no posterior samples in a layout that pysiren knows (GWTC-1, PESummary or bilby)"
+# Tables that have the columns of a posterior and are none. They are read only if asked for.
+_NO_POSTERIOR = re.compile(r"(^|[/_])(priors?|nested_samples|chain_?\d+|injection\w*)(/|$)")
 
 
 @dataclass(frozen=True)
 class Analysis:
     """One set of samples, and what its file records about priors."""
 
-    layout: str
+    pipeline: Pipeline
     fields: Fields
-    label: str = ""
-    priors: Mapping[str, Priors] = field(default_factory=dict)  # for every label in the file
-    constraints: Mapping[str, Priors] = field(default_factory=dict)
-    doubts: Mapping[str, str] = field(default_factory=dict)  # by the name of a check
+    masses: str  # in words, the column that gives them and its frame
+    mapped: Sequence[str]  # the columns that the user's mapping found
+    label: str
+    priors: Mapping[str, Priors]  # for every label in the file
+    constraints: Mapping[str, Priors]
+    basis: str  # how the priors are known
+    doubts: Mapping[str, str]  # by the name of a check
 
 
-def read_analysis(source: Any, labels: Sequence[str] = ()) -> Analysis:
-    """Read a file's samples under the first of `labels` that it has, or take arrays as they are."""
-    if isinstance(source, Path):
-        match file_kind(source):
-            case "hdf5":
-                with h5py.File(source) as file:
-                    return _from_tree(file, labels)
-            case "json":
-                return _from_tree(load_json(source), labels)
-            case "pickle":
-                raise PysirenError("pickles are read only as injections. Save it as HDF5 or JSON.")
-        source = read_table(source, known=is_sample_column)
-    return _analysis("table", source)
+@dataclass(frozen=True)
+class _Layout:
+    """What a file holds, by label. Without a `pipeline`, each table's columns tell."""
+
+    tables: Mapping[str, Any]
+    pipeline: Pipeline | None = None
+    priors: Mapping[str, Priors] = field(default_factory=dict)
+    basis: str = "recorded"
+    spellings: Mapping[str, str] = field(default_factory=dict)
+
+
+def read_analysis(
+    source: Any,
+    labels: Sequence[str] = (),
+    mapping: Mapping[str, str] | None = None,
+    with_redshift: bool = False,
+) -> Analysis:
+    """Read a file's samples under the first of `labels` that it has, or take arrays as they are.
+
+    `mapping` is the user's, from `checked_mapping`. Redshifts are read only where they may be
+    needed, unless `with_redshift`.
+    """
+    mapping = mapping or {}
+    with opened(source, is_sample_column, mapping) as root:
+        layout = _recorded_layout(root) or _Layout(_sample_tables(root, labels, mapping))
+        # A label is for the files that have a choice, or that name their one analysis.
+        label = next(iter(layout.tables))
+        if len(layout.tables) > 1 or layout.pipeline is pipelines.PESUMMARY:
+            label = choose_label(list(layout.tables), labels)
+        return _analysis(layout, label, mapping, with_redshift)
+
+
+def _recorded_layout(root: Any) -> _Layout | None:
+    """For the pipelines that store more than a table. HDF5 and JSON have the same nesting."""
+    if not isinstance(root, Mapping):
+        return None
+    if isinstance(root, h5py.File) and "samples" in root:
+        if "settings" in root.attrs and "dataset_type" in root.attrs:
+            priors = recorded.from_texts(dingo_files.prior_texts(root))
+            return _Layout({"": root["samples"]}, pipelines.DINGO, {"": priors})
+        if "filetype" in root.attrs or "variable_params" in root.attrs:
+            priors, basis = pycbc_files.recorded_priors(root)
+            if getattr(member(root, "samples", "loglikelihood"), "ndim", 1) > 1:
+                raise PysirenError(
+                    "it holds a sampler's chains, burn-in and all. "
+                    "Take the posterior out with pycbc_inference_extract_samples."
+                )
+            frames = pycbc_files.stated_frames(root)
+            return _Layout({"": root["samples"]}, pipelines.PYCBC, {"": priors}, basis, frames)
+    content, stored = member(root, "posterior", "content"), root.get("priors")
+    if content is not None or ("posterior" in root and stored is not None):
+        if isinstance(stored, h5py.Dataset):
+            stored = parse_json(as_text(stored).encode())
+        samples = as_table(content or root["posterior"])
+        return _Layout({"": samples}, pipelines.BILBY, {"": recorded.from_stored(stored)})
+    return _pesummary(root)
+
+
+def _pesummary(root: Mapping[str, Any]) -> _Layout | None:
+    """Samples under each label or, in older files, labels under the samples."""
+    samples = {key: member(root, key, "posterior_samples") for key in root}
+    places = {key: (key, "priors", "analytic") for key in root if samples[key] is not None}
+    if not places and isinstance(old := root.get("posterior_samples"), Mapping):
+        samples = dict(old)
+        labels = (
+            [] if "parameter_names" in old else [k for k in old if as_table(old[k]) is not None]
+        )
+        places = {label: ("priors", "analytic", label) for label in labels}
+    priors = {key: recorded.from_texts(member(root, *place)) for key, place in places.items()}
+    found = {key: as_table(samples[key]) for key in places}
+    return _Layout(found, pipelines.PESUMMARY, priors) if found else None
+
+
+def _sample_tables(root: Any, labels: Sequence[str], mapping: Mapping[str, str]) -> dict[str, Any]:
+    """The tables that have masses; or the only table, whose faults can then be named."""
+    found, asked = tables(root, labels), {label.strip("/") for label in labels}
+    usable = {
+        path: table
+        for path, table in found.items()
+        if mass_pair(by_alias(SOURCES, Columns(table, mapping).names))
+    }
+    chosen = {path: found[path] for path in asked & usable.keys()} or {
+        path: table for path, table in usable.items() if not _NO_POSTERIOR.search(path)
+    }
+    if chosen or len(found) == 1:
+        return chosen or found
+    for table in usable.values():
+        _refuse_injections(Columns(table))
+    advice = "Name the table with --label PATH, and its columns with --column NAME=COLUMN."
+    raise PysirenError(
+        "no posterior samples in a layout that pysiren knows."
+        + f" {advice} It holds:{contents(found)}" * bool(found)
+    )
+
+
+def _refuse_injections(columns: Columns) -> None:
+    if density := by_alias(DRAW_DENSITIES, columns.names):
+        name = next(iter(density.values()))
+        raise PysirenError(f"it looks like injections, not posterior samples: it has '{name}'.")
 
 
 def _analysis(
-    layout: str, rows: Any, label: str = "", stored: Mapping[str, Priors] | None = None
+    layout: _Layout, label: str, mapping: Mapping[str, str], with_redshift: bool
 ) -> Analysis:
-    names = {normalised(name) for name in column_names(rows)}
-    chosen = choose_samples(names)
-    if layout != "table" and "redshift" in names:
-        chosen["redshift"] = "redshift"  # a prior may be on source-frame masses
+    table = layout.tables[label]
+    plain = Columns(table)
+    pipeline = layout.pipeline or pipelines.recognised(plain.names, label)
+    own = {**pipeline.spellings, **layout.spellings}
+    if plain.names & {"a_spin1", "tilt_spin1"} == {"a_spin1"}:  # LALInference's aligned spins
+        own |= {f"spin_{i}z": f"a_spin{i}" for i in "12"}
+    users = Columns(table, mapping).mapping
+    own = {
+        ours: name
+        for ours, name in own.items()
+        if name not in users.values() and not any(displaces(k, ours) or k == name for k in users)
+    }
+    columns = Columns(table, own | users)
+    _refuse_injections(columns)
+    chosen = choose_samples(columns, with_redshift or bool(layout.priors))
+    offered = by_alias(SOURCES, columns.names)
+    mass = next(iter(chosen))
+    spelling, frame = str(columns.spelling(chosen[mass])), MASS_FRAMES[mass]
+
+    doubts = weight_doubts(columns.names, "--column")
+    unsettled = "" if pipeline.detector_frame else open_frame(offered)
+    if not frame and re.search("src|source", spelling.lower()):
+        unsettled = mass
+    if unsettled:
+        doubts["mass-frame"] = _frame_advice(unsettled, str(columns.spelling(chosen[unsettled])))
+        if "prior" in offered and "redshift" in offered:
+            raise PysirenError(
+                f"{doubts['mass-frame']} If this is gwpopulation's table, its masses are in the "
+                "source frame, and pysiren.from_gwpopulation reads its 'prior' too."
+            )
+    twin = frame != "_source" and offered.get(f"{mass.removesuffix(frame)}_source")
+    fields = weighted_samples(columns.read(chosen | {"twin": twin} if twin else chosen))
+    if twin and np.array_equal(fields.pop("twin"), fields[mass]):
+        doubts["mass-frame"] = (
+            f"'{spelling}' equals '{twin}', so one is in the wrong frame. "
+            "Ignore it with --column NAME=."
+        )
     priors, constraints = (
         {
             key: {name: p for name, p in each.items() if (p.kind == "Constraint") == constraint}
-            for key, each in (stored or {}).items()
+            for key, each in layout.priors.items()
         }
         for constraint in (False, True)
     )
-    doubts = weight_doubts(names) | (frame_doubts(names) if layout == "table" else {})
-    mass = next(iter(chosen))
-    if twin := by_alias(SAMPLE_ALIASES, names).get(f"{mass}_source"):
-        chosen["twin"] = twin  # the same mass in the source frame, read only to compare
-    fields = weighted_samples(read_fields(rows, lambda names: chosen))
-    if twin and np.array_equal(fields.pop("twin"), fields[mass]):
-        doubts["mass-frame"] = (
-            f"'{chosen[mass]}' equals '{twin}', so one is in the wrong frame. Remove it."
-        )
-    return Analysis(layout, fields, label, priors, constraints, doubts)
+    masses = f"{spelling}: {'source' if frame == '_source' else 'detector'} frame"
+    mapped = list(users.values())
+    return Analysis(
+        pipeline, fields, masses, mapped, label, priors, constraints, layout.basis, doubts
+    )
 
 
-def _from_tree(root: Any, labels: Sequence[str]) -> Analysis:
-    """HDF5 files and JSON documents have the same nesting, so both come here."""
-    if not isinstance(root, Mapping):
-        raise PysirenError(f"{_NOT_SAMPLES}.")
-    if _member(root, "posterior") is not None:
-        return _bilby(root)
-    if gwtc1 := [key for key in root if key.endswith("_posterior")]:
-        label = choose_label(gwtc1, labels)
-        return _analysis("GWTC-1", root[label], label)
-    samples = {key: _member(root, key, "posterior_samples") for key in root}
-    samples = {key: value for key, value in samples.items() if value is not None}
-    priors = {key: _member(root, key, "priors", "analytic") for key in samples}
-    if not samples and isinstance(old := root.get("posterior_samples"), Mapping):
-        samples = dict(old)
-        priors = {key: _member(root, "priors", "analytic", key) for key in samples}
-    if not samples:
-        injections = "injections" in root or "events" in root
-        raise PysirenError(f"{_NOT_SAMPLES}. {'It looks like injections.' * injections}".strip())
-    label = choose_label(list(samples), labels)
-    parsed = {
-        key: _calls({name: recorded.parse(as_text(text)) for name, text in _relevant(texts)})
-        for key, texts in priors.items()
-    }
-    return _analysis("PESummary", _named(samples[label]), label, parsed)
-
-
-def _member(node: Any, *keys: str) -> Any:
-    for key in keys:
-        node = node.get(key) if isinstance(node, Mapping) else None
-    return node
-
-
-def _named(samples: Any) -> Any:
-    """PESummary's rows of numbers beside a list of names, as columns."""
-    if _member(samples, "parameter_names") is None or _member(samples, "samples") is None:
-        return samples
-    names, rows = [as_text(name) for name in samples["parameter_names"]], samples["samples"]
-    widths = set(map(np.size, rows[:1] if isinstance(rows, h5py.Dataset) else []))
-    if isinstance(rows, list):
-        widths = {len(row) if isinstance(row, list) else 1 for row in rows}
-    if widths - {len(names)}:
-        raise PysirenError(f"the columns are of unequal length: not every row has {len(names)}.")
-    wanted = {name: i for i, name in enumerate(names) if is_sample_column(name)}
-    if isinstance(rows, list):
-        return {name: [row[i] for row in rows] for name, i in wanted.items()}
-    return dict(zip(wanted, within_limit(rows)[()][:, list(wanted.values())].T, strict=True))
-
-
-def _bilby(root: Mapping[str, Any]) -> Analysis:
-    posterior = _member(root, "posterior", "content") or root["posterior"]
-    stored = root.get("priors")
-    if isinstance(stored, h5py.Dataset):
-        stored = parse_json(as_text(stored).encode())
-    priors = _calls({name: recorded.from_json(value) for name, value in _relevant(stored)})
-    return _analysis("bilby", posterior, "", {"": priors})
-
-
-def _relevant(priors: Any) -> list[tuple[str, Any]]:
-    """The priors on masses, distance and spins; calibration alone can have hundreds of others."""
-    pattern = r".*mass.*|.*_distance|redshift|(a|tilt|cos_tilt|chi|spin)_(\d|eff).*"
-    names = priors if isinstance(priors, Mapping) else ()
-    return [(name, priors[name]) for name in names if re.fullmatch(pattern, name)]
-
-
-def _calls(priors: Mapping[str, Any]) -> Priors:
-    """Drop blanks. Text that is no call is kept, to be refused by name."""
-    return {
-        name: prior if isinstance(prior, recorded.Recorded) else recorded.Recorded(repr(prior))
-        for name, prior in priors.items()
-        if not isinstance(prior, int | float) and prior not in (None, "", "[]", "NaN", "nan")
-    }
+def _frame_advice(mass: str, spelling: str) -> str:
+    return (
+        f"'{spelling}' could be a mass in either frame. Say which with --column "
+        f"{mass}_det={spelling} or {mass}_source={spelling}, and likewise for a second mass."
+    )

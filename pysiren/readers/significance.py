@@ -32,7 +32,8 @@ def threshold_doubts(unread: Iterable[str]) -> dict[str, str]:
     if odd := sorted(filter(may_be_threshold, unread)):
         return {
             "threshold-column": f"the column '{odd[0]}' is not read, but may tell what passes the "
-            "threshold. Name it far (the false-alarm rate per year), ifar, snr or found."
+            "threshold. Name it far (the false-alarm rate per year), ifar, snr or found; for "
+            "injections, --injection-column NAME=COLUMN does that."
         }
     return {}
 

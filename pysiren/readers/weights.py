@@ -8,14 +8,11 @@ import numpy as np
 from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.columns import check_column
 from pysiren.readers.fields import Fields
-
-_WEIGHT = re.compile(
-    r"(?!w$)(?:(ln|log|log10)_?)?(?:(?:importance|sample|posterior|mixture)_?)?(?:weights?|wts?|w)"
-)
+from pysiren.readers.spellings import WEIGHT
 
 
 def is_weight(name: str) -> bool:
-    return bool(_WEIGHT.fullmatch(name))
+    return bool(WEIGHT.fullmatch(name))
 
 
 def may_be_weight(name: str) -> bool:
@@ -26,10 +23,12 @@ def weight_columns(names: Iterable[str]) -> dict[str, str]:
     return {name: name for name in sorted(names) if is_weight(name)}
 
 
-def weight_doubts(names: Iterable[str]) -> dict[str, str]:
+def weight_doubts(names: Iterable[str], option: str) -> dict[str, str]:
     """For the check `weight-column`."""
     if odd := sorted(name for name in names if may_be_weight(name) and not is_weight(name)):
-        advice = "Name it weight or log_weight, or remove it."
+        advice = (
+            f"Read it with {option} weight={odd[0]} (or log_weight=), or ignore it with {odd[0]}=."
+        )
         return {"weight-column": f"the column '{odd[0]}' may hold weights. {advice}"}
     return {}
 
@@ -38,7 +37,7 @@ def with_log_weight(x: Fields) -> Fields:
     """`x` with its columns of weights as one, `log_weight`. A weight of zero becomes −∞."""
     found = {}
     for name in weight_columns(x):
-        base = _WEIGHT.fullmatch(name)[1]  # type: ignore[index]
+        base = WEIGHT.fullmatch(name)[1]  # type: ignore[index]
         if base:
             check_column(name, x[name], (lambda w: w < np.inf, "a number or -inf"))
             found[name] = x[name] * (np.log(10) if base == "log10" else 1)
@@ -53,7 +52,10 @@ def with_log_weight(x: Fields) -> Fields:
     (name, first), *others = found.items()
     for other, values in others:
         if np.abs(np.exp(first - first.max()) - np.exp(values - values.max())).max() > 1e-3:
-            raise PysirenError(f"the columns '{name}' and '{other}' hold other weights. Keep one.")
+            raise PysirenError(
+                f"the columns '{name}' and '{other}' hold other weights. "
+                f"Choose one, as in --column {name}={name}."
+            )
     return {key: values for key, values in x.items() if key not in found} | {"log_weight": first}
 
 

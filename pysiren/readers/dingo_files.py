@@ -1,0 +1,46 @@
+"""The priors that a Dingo result records."""
+
+import ast
+from collections.abc import Mapping
+from typing import Any
+
+import h5py
+
+from pysiren.basics.errors import PysirenError
+from pysiren.readers.fields import as_text, member
+
+_MAX_SETTINGS = 1_000_000  # characters
+# What `default` stands for. The default tilts are isotropic, which needs no record.
+_DEFAULTS = {
+    "luminosity_distance": "Uniform(minimum=100, maximum=6000)",
+    "chirp_mass": "UniformInComponentsChirpMass(minimum=25, maximum=100)",
+    "mass_ratio": "UniformInComponentsMassRatio(minimum=0.125, maximum=1)",
+    **dict.fromkeys(("mass_1", "mass_2"), "Constraint(minimum=10, maximum=80)"),
+    **dict.fromkeys(("a_1", "a_2"), "Uniform(minimum=0, maximum=0.99)"),
+}
+
+
+def prior_texts(file: h5py.File) -> dict[str, str]:
+    """By parameter: the priors of the training set, or those that importance sampling put in."""
+    settings = _settings(as_text(file.attrs["settings"]))
+    if member(settings, "train_settings", "data", "unconditional"):
+        settings = member(settings, "base")
+    extrinsic = member(settings, "train_settings", "data", "extrinsic_prior")
+    texts = {}
+    for priors in (
+        member(settings, "dataset_settings", "intrinsic_prior"),
+        {"luminosity_distance": "default"} | extrinsic if isinstance(extrinsic, dict) else None,
+        member(file, "importance_sampling_metadata", "prior_update"),
+    ):
+        for name, value in priors.items() if isinstance(priors, Mapping) else ():
+            text = as_text(value)
+            texts[str(name)] = _DEFAULTS.get(name, "") if text.lower() == "default" else text
+    return texts
+
+
+def _settings(text: str) -> Any:
+    """A printed dictionary. Only literals are read, so nothing in it is run."""
+    try:
+        return ast.literal_eval(text[:_MAX_SETTINGS])
+    except ValueError, TypeError, SyntaxError, RecursionError, MemoryError:
+        raise PysirenError("its settings, which hold its priors, are damaged.") from None
