@@ -18,7 +18,7 @@ from pysiren.catalogs.thresholds import SEMIANALYTIC_SNR, Threshold
 from pysiren.simulation.catalogs import as_dataset
 from pysiren.simulation.injections import Survey
 from pysiren.simulation.plans import Plan
-from pysiren.simulation.sensitivities import Sensitivity, networks
+from pysiren.simulation.sensitivities import Sensitivity, networks, with_downtime
 
 DEFAULT_INJECTIONS = 100_000
 CAVEAT = "Approximate: the injections are simulated, with steady Gaussian noise and a cut on SNR."
@@ -74,7 +74,10 @@ def with_simulated_injections(
         raise PysirenError(f"No event has an SNR of {snr:g}. The loudest has {loudness.max():g}.")
     kept = catalog.select_events(loudness.index[loudness >= snr])
     injections = injections or min(max(DEFAULT_INJECTIONS, 30 * len(kept.names) ** 2), 3_000_000)
-    found, generated, years, record = _campaign(sensitivity, snr, injections, observing_time, seed)
+    steady = "simulated" in catalog.provenance  # the simulator's detectors never go down
+    found, generated, years, record = _campaign(
+        sensitivity, snr, injections, observing_time, seed, steady
+    )
     quiet = {name: f"SNR {x:g} is below {snr:g}" for name, x in loudness[loudness < snr].items()}
     left_out = {**catalog.record.left_out, **quiet}
     columns = {name: found[name].to_numpy() for name in REQUIRED}
@@ -95,7 +98,12 @@ def with_simulated_injections(
 
 
 def _campaign(
-    sensitivity: Sensitivity, snr: float, count: int, years: float | None, seed: int | None
+    sensitivity: Sensitivity,
+    snr: float,
+    count: int,
+    years: float | None,
+    seed: int | None,
+    steady: bool = False,
 ) -> tuple[pd.DataFrame, int, float, dict[str, Any]]:
     seed = secrets.randbits(32) if seed is None else seed
     Plan.checked({"model": None, "injections": count, "seed": seed})
@@ -103,7 +111,8 @@ def _campaign(
     years = sum(network.years or np.nan for network in survey.networks) if years is None else years
     if not 0 < years < np.inf:
         raise PysirenError("Give the years of observing, above zero, with --observing-time.")
-    found, generated = survey.found_binaries(count, np.random.default_rng(seed))
-    runs = [runs_named(network.name) or None for network in survey.networks]
+    parts = [part for run in survey.networks for part in ([run] if steady else with_downtime(run))]
+    found, generated = Survey(tuple(parts), snr).found_binaries(count, np.random.default_rng(seed))
+    runs = [runs_named(part.name) or None for part in parts]
     found["run"] = np.array(runs, dtype=object)[found["network"]]
     return found, generated, years, {"survey": str(survey), "seed": seed}

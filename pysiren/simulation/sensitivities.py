@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import combinations
+from math import prod
 
 import numpy as np
 
@@ -24,6 +26,12 @@ RUNS = {
 }
 # The time with at least two detectors observing.
 _YEARS = {"O1": 48.6 / 365.25, "O2": 118 / 365.25, "O3": 275 / 365.25}
+# The share of a run for which each detector observed, as in the injections of gwcosmo 3.1.
+DUTY = {
+    "O1": {"H1": 0.646, "L1": 0.574},
+    "O2": {"H1": 0.653, "L1": 0.618, "V1": 0.078},
+    "O3": {"H1": 0.746, "L1": 0.770, "V1": 0.760},
+}
 # A range is the distance of SNR 8 for two masses of 1.4, averaged over orientations by volume.
 _SNR_PER_RANGE = 8 * 2.264
 
@@ -45,6 +53,25 @@ def networks(sensitivity: Sensitivity) -> tuple[Network, ...]:
         if network.years is not None and network.years <= 0:
             raise PysirenError(f"{network.name} must last longer than {network.years:g} years.")
     return tuple(found)
+
+
+def with_downtime(run: Network, fewest: int = 2) -> tuple[Network, ...]:
+    """A run as it was observed: each set of at least `fewest` detectors, for the time that just
+    those were on. They go down independently. A run whose duty is unknown stays as it is."""
+    if run.name not in DUTY or run.years is None:
+        return (run,)
+    duty = DUTY[run.name]
+    chances = {
+        on: prod(share if site in on else 1 - share for site, share in duty.items())
+        for count in range(len(duty), 0, -1)
+        for on in combinations(duty, count)
+    }
+    calendar = run.years / sum(chance for on, chance in chances.items() if len(on) >= 2)
+    return tuple(
+        Network(run.name, {site: run.noise[site] for site in on}, calendar * chance)
+        for on, chance in chances.items()
+        if len(on) >= fewest
+    )
 
 
 @cache
