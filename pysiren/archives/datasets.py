@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import xarray as xr
 
 from pysiren.archives import listings
 from pysiren.archives.download import Remote
@@ -16,7 +17,7 @@ from pysiren.basics.errors import PysirenError, unknown
 from pysiren.basics.files import PathLike, cache_dir
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.checks import CHECKS, MIN_MASS, Names, check_names, checked
-from pysiren.catalogs.recipe_files import gwtc3_events, recipes, records
+from pysiren.catalogs.recipe_files import cosmology_labels, gwtc3_events, recipes, records
 from pysiren.catalogs.thinning import Thinning
 from pysiren.catalogs.thresholds import Threshold
 from pysiren.preparation.assembly import Candidate, assemble
@@ -30,7 +31,7 @@ def data(
     source: PathLike | None = None,
     *,
     cache: PathLike | None = None,
-    discard_raw: bool = False,
+    discard_raw: bool = True,
     far: float | None = None,
     snr: float | None = None,
     exclude: Sequence[str] = (),
@@ -42,9 +43,9 @@ def data(
 ) -> Catalog:
     """Build a public data set's catalog, from the files in `source` or else from its archives.
 
-    Downloads go to `cache`, by default in the user's cache folder, and are not repeated. With
-    `discard_raw`, each downloaded file is deleted once it has been read. `far` and `snr` tighten
-    the data set's threshold. The other options are those of `prepare`.
+    Downloads go to `cache`, by default in the user's cache folder, and are not repeated. Each
+    is deleted once its small extract is made, unless `discard_raw` is false. `far` and `snr`
+    tighten the data set's threshold. The other options are those of `prepare`.
     """
     if name not in recipes():
         raise unknown("data set", name, recipes())
@@ -56,8 +57,14 @@ def data(
     store = Store(Path(cache or cache_dir() / "downloads"), discard_raw)
     own = Threshold(**recipe["threshold"])
     threshold = own.tightened(Threshold(far, snr), name)
+    if "runs" in recipe and threshold != own:
+        raise PysirenError(
+            f"The events of {name} cannot follow the cut {threshold}: they are listed by name, "
+            f"as chosen at {own}. Use gwtc4 or gwtc5."
+        )
     if "files" not in recipe:
-        catalog = _release(recipe, folder, store, threshold, exclude, label, distance_prior)
+        choices = (exclude, label, distance_prior)
+        catalog = _release(recipe, folder, store, threshold, thinning, *choices)
     elif threshold != own:
         raise PysirenError(
             f"The injections of {name} cannot follow the cut {threshold}: they were chosen at "
@@ -66,11 +73,10 @@ def data(
     elif label or distance_prior:
         raise PysirenError(f"{name} has one set of samples for each event, with a known prior.")
     else:
-        catalog = lite_catalog(recipe, folder, store, exclude, accept)
+        catalog = thinning.of(lite_catalog(recipe, folder, store, exclude, accept))
     # A recipe may follow its paper against a check. That is recorded wherever it could matter.
     accept += [c for c in recipe.get("accept", ()) if CHECKS[c].test(catalog, ["chi_eff"])]
-    catalog = replace(catalog, provenance={**catalog.provenance, "data_set": name})
-    return thinning.of(checked(catalog, accept))
+    return checked(replace(catalog, provenance={**catalog.provenance, "data_set": name}), accept)
 
 
 def _release(
@@ -78,6 +84,7 @@ def _release(
     folder: Path | None,
     store: Store,
     threshold: Threshold,
+    thinning: Thinning,
     exclude: Sequence[str],
     label: PerEvent,
     distance_prior: PerEvent,
@@ -92,15 +99,14 @@ def _release(
             return on_disk, patterns
         return [f for r in pinned for f in listings.record_files(r["record"], store)], patterns
 
-    later = [
-        listings.gwosc_events(name, run, store, on_disk)
-        for name, run in recipe.get("gwosc", {}).items()
-    ]
-    events = pd.concat([gwtc3_events().assign(m2=float("inf"), reason=""), *later])
-    # Catalogs may overlap, and each has the word on the events of its own run.
-    events = events.sort_values("reason", kind="stable").groupby(level=0).head(1).sort_index()
+    labels = cosmology_labels(recipe.get("runs", ()))
+    # Events that are listed by name pass as they are: their FARs are rounded, or not known here.
+    cut, min_mass = (Threshold(), 0.0) if labels else (threshold, MIN_MASS)
+    events = _events(list(labels), recipe.get("gwosc", {}), store, on_disk)
     options = event_options(list(events.index), label, distance_prior)
-    files, left_out = _event_files(events, threshold, exclude, *offered(recipe["samples"]))
+    for name, own in labels.items():
+        options[name] = replace(options[name], labels=options[name].labels or (own,))
+    files, left_out = _event_files(events, cut, exclude, *offered(recipe["samples"]))
 
     candidates, patterns = offered([recipe["injections"]])
     injection_file = listings.preferred(candidates, patterns)
@@ -112,10 +118,16 @@ def _release(
         for name, file in files.items()
     }
     store.run([injections, *jobs.values()])
+    counts = {}
+
+    def read(name: str) -> xr.Dataset:
+        """Thinned at once, since all of a release's samples together take gigabytes."""
+        samples = store.result(jobs[name])
+        counts[name] = samples.sizes["sample"]
+        return thinning.of_event(name, samples)
+
     chosen = [
-        Candidate(
-            name, job.file.name, partial(store.result, job), *events.loc[name, ["far", "snr"]]
-        )
+        Candidate(name, job.file.name, partial(read, name), *events.loc[name, ["far", "snr"]])
         for name, job in jobs.items()
     ]
     used = [injection_file, *files.values()]
@@ -126,7 +138,19 @@ def _release(
         ),
         "downloads": {file.url: file.checksum for file in used if isinstance(file, Remote)},
     }
-    return assemble(chosen, store.result(injections), left_out, MIN_MASS, provenance)
+    catalog = assemble(chosen, store.result(injections), left_out, min_mass, provenance)
+    return thinning.noted(catalog, [counts[name] for name in catalog.names])
+
+
+def _events(
+    names: Sequence[str], gwosc: Mapping[str, str], store: Store, on_disk: Sequence[Path]
+) -> pd.DataFrame:
+    """The named events, or else GWTC-3's; then GWOSC's, in the columns of `gwosc_events`."""
+    known = gwtc3_events().reindex(names) if names else gwtc3_events()
+    later = [listings.gwosc_events(name, run, store, on_disk) for name, run in gwosc.items()]
+    events = pd.concat([known.assign(m2=float("inf"), reason=""), *later])
+    # Catalogs may overlap, and each has the word on the events of its own run.
+    return events.sort_values("reason", kind="stable").groupby(level=0).head(1).sort_index()
 
 
 def _event_files(

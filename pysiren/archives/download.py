@@ -31,6 +31,7 @@ _SERVERS = {
     "GITHUB": "https://raw.githubusercontent.com",
 }
 _reached: set[str] = set()  # the hosts that have answered this process
+_closed_until: dict[str, float] = {}  # by host: when a quota that we have used up is renewed
 
 
 class _Transient(Exception):
@@ -122,16 +123,27 @@ def _get(url: str, headers: dict[str, str]) -> requests.Response:
     contact = os.environ.get("PYSIREN_CONTACT")
     about = "gravitational-wave cosmology" + (f"; {contact}" if contact else "")
     headers = headers | {"User-Agent": f"pysiren/{version('pysiren-gw')} ({about})"}
+    host = urlsplit(url).netloc
+    if (wait := _closed_until.pop(host, 0) - time.time()) > 0:
+        logger.info("Waiting %.0f s for %s to renew its quota of requests.", wait, host)
+        time.sleep(wait)
     response = requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT)
     if response.status_code != 403:  # from the very start, that is no passing block
-        _reached.add(urlsplit(url).netloc)
+        _reached.add(host)
     if response.ok:
+        # Zenodo names a wait in every answer, but means it only when no requests remain.
+        if _quota_spent(response):
+            _closed_until[host] = time.time() + min(_asked_wait(response) or 0, PATIENCE)
         return response
     response.close()
     cause = f"HTTP {response.status_code} {response.reason}"
     if response.status_code in (403, 408, 429) or response.status_code >= 500:
         raise _Transient(cause, _asked_wait(response))
     raise PysirenError(f"Cannot download {url}: {cause}.")
+
+
+def _quota_spent(response: requests.Response) -> bool:
+    return response.status_code == 429 or response.headers.get("X-RateLimit-Remaining") == "0"
 
 
 def _asked_wait(response: requests.Response) -> float | None:
@@ -141,11 +153,11 @@ def _asked_wait(response: requests.Response) -> float | None:
             if after.replace(".", "", 1).isdigit():
                 return float(after)
             return parsedate_to_datetime(after).timestamp() - time.time()
-        if response.status_code == 429:
+        if _quota_spent(response):
             return float(response.headers["X-RateLimit-Reset"]) - time.time()
     except KeyError, ValueError:
         pass
-    return 60.0 if response.status_code == 429 else None
+    return 60.0 if _quota_spent(response) else None
 
 
 def _retried[T](url: str, attempt: Callable[[], T], progress: Callable[[], int] = int) -> T:

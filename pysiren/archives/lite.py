@@ -9,7 +9,7 @@ import h5py
 import pandas as pd
 import xarray as xr
 
-from pysiren.archives.download import Remote, download, server
+from pysiren.archives.download import Remote, server
 from pysiren.archives.store import Store
 from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.catalog import Catalog
@@ -45,9 +45,6 @@ def lite_catalog(
         exclude=exclude,
         accept=accept,
     )
-    if source is None and store.discard_raw:
-        for path in paths.values():
-            path.unlink()
     threshold = str(Threshold(**recipe["threshold"]))
     provenance = {
         **catalog.provenance,
@@ -65,10 +62,7 @@ def _checked_files(files: Mapping[str, Any], source: Path | None, store: Store) 
         for key, f in files.items()
     }
     if source is None:
-        store.announce(list(remotes.values()))
-        for remote in remotes.values():
-            download(remote, store.raw(remote))
-        return {key: store.raw(remote) for key, remote in remotes.items()}
+        return dict(zip(remotes, store.kept(list(remotes.values())), strict=True))
     for remote in remotes.values():
         if not remote.is_at(path := source / remote.name):
             cause = (

@@ -1,5 +1,6 @@
 """The shipped recipes and event lists."""
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,19 +10,30 @@ import pandas as pd
 from pysiren.basics.tables import read_table, read_toml
 
 _FOLDER = Path(__file__).parent / "recipes"
+_RECORDS, _COSMOLOGY_EVENTS = _NO_RECIPES = "records.toml", "cosmology-events.toml"
 
 
 @cache
 def recipes() -> dict[str, dict[str, Any]]:
     """Every public data set's recipe, by name."""
-    paths = sorted(path for path in _FOLDER.glob("*.toml") if path.stem != "records")
+    paths = sorted(path for path in _FOLDER.glob("*.toml") if path.name not in _NO_RECIPES)
     return {path.stem: read_toml(path) for path in paths}
 
 
 @cache
 def records() -> dict[str, dict[str, Any]]:
     """The pinned archive records, by the names that the recipes use."""
-    return read_toml(_FOLDER / "records.toml")
+    return read_toml(_FOLDER / _RECORDS)
+
+
+def cosmology_labels(runs: Iterable[str]) -> dict[str, str]:
+    """The events of these runs in the LVK's cosmology analyses, each with its samples' label."""
+    listed = read_toml(_FOLDER / _COSMOLOGY_EVENTS)
+    return {
+        name: listed[run].get("exceptions", {}).get(name, listed[run]["label"])
+        for run in runs
+        for name in listed[run]["events"]
+    }
 
 
 @cache

@@ -28,6 +28,7 @@ class Record(BaseModel):
     too_light: dict[str, float] = Field(default_factory=dict)  # their lighter mass
     cut_off: dict[str, dict[str, float]] = Field(default_factory=dict)  # the share lost, by bound
     doubts: dict[str, dict[str, str]] = Field(default_factory=dict)  # by check, and then by file
+    thinned: str = ""  # how many samples were kept, and at what cost
     caveat: str = ""
 
     @classmethod

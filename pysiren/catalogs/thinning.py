@@ -1,9 +1,11 @@
 """Keeping fewer samples of each event, for a faster fit with a noisier likelihood."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import xarray as xr
 from pydantic import Field
 
 from pysiren.basics.settings import Settings
@@ -18,24 +20,41 @@ class Thinning(Settings):
     samples: int | None = Field(ge=2)  # an event with one sample counts as known exactly
     seed: int = Field(ge=0)
 
+    def of_event(self, name: str, samples: xr.Dataset) -> xr.Dataset:
+        """The choice depends on the seed and the event's name, and on no other event."""
+        count = samples.sizes["sample"]
+        if self.samples is None or count <= self.samples:
+            return samples
+        rng = np.random.default_rng([self.seed, *name.encode()])
+        return samples.isel(sample=np.sort(rng.choice(count, self.samples, replace=False)))
+
     def of(self, catalog: Catalog) -> Catalog:
-        """The thinned catalog. An event's choice depends on the seed and on no other event."""
-        before = catalog.events["n_samples"].values
-        if self.samples is None or before.max() <= self.samples:
+        """The catalog with every event thinned, and the cost noted."""
+        if self.samples is None:
             return catalog
-        after = np.minimum(before, self.samples)
-        rows = []
-        for i, name in enumerate(catalog.names):
-            rng = np.random.default_rng([self.seed, *name.encode()])
-            chosen = rng.choice(before[i], after[i], replace=False)
-            rows.append(catalog.offsets[i] + np.sort(chosen))
-        logger.warning(
-            "Thinning multiplies the events' Monte-Carlo variance of ln L by about %.3g.",
-            np.sum(1 / after) / np.sum(1 / before),
+        ends, before = catalog.offsets, catalog.events["n_samples"].values
+        kept = [
+            self.of_event(name, catalog.samples.isel(sample=slice(ends[i], ends[i + 1])))
+            for i, name in enumerate(catalog.names)
+        ]
+        events = catalog.events.assign(n_samples=("event", np.minimum(before, self.samples)))
+        thinned = replace(catalog, events=events, samples=xr.concat(kept, "sample"))
+        return self.noted(thinned, before.tolist())
+
+    def noted(self, thinned: Catalog, before: Sequence[int]) -> Catalog:
+        """Tell and store the cost of having thinned events that had so many samples `before`.
+
+        An event adds c/n to the variance of ln L, where c depends on the model but not on n. The
+        factor is that for equal c.
+        """
+        after = thinned.events["n_samples"].values
+        if sum(before) == after.sum():
+            return thinned
+        noisy = after > 1
+        factor = np.sum(1 / after[noisy]) / np.sum(1 / np.array(before)[noisy])
+        note = (
+            f"Thinned from {sum(before):,} samples to {after.sum():,}, with seed {self.seed}. That "
+            f"multiplies the events' Monte-Carlo variance of ln L by about {factor:.3g}."
         )
-        return replace(
-            catalog,
-            events=catalog.events.assign(n_samples=("event", after)),
-            samples=catalog.samples.isel(sample=np.concatenate(rows)),
-            provenance={**catalog.provenance, "thinning": self.model_dump()},
-        )
+        logger.warning(note)
+        return replace(thinned, provenance={**thinned.provenance, "thinned": note})

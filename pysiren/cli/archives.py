@@ -1,6 +1,7 @@
 """The command that builds a public data set."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import pysiren
@@ -12,12 +13,17 @@ from pysiren.cli.common import Commands, add_command
 def register(commands: Commands) -> None:
     parser = add_command(commands, "data", _data)
     parser.add_argument(
-        "name", metavar="NAME", help="gwtc3-lite, gwtc3, gwtc3-snr11, gwtc3-snr10, gwtc4 or gwtc5"
+        "name",
+        metavar="NAME",
+        help="gwtc3-lite, gwtc3, gwtc3-snr11, gwtc3-snr10, gwtc4, gwtc5, gwtc4-cosmology or "
+        "gwtc5-cosmology",
     )
     add = parser.add_argument
     add("--from", dest="source", type=Path, metavar="DIR", help="use the files in this folder")
     add("--cache", type=Path, metavar="DIR", help="where downloads go")
-    add("--discard-raw", action="store_true", help="delete each download once it has been read")
+    raw = partial(parser.add_mutually_exclusive_group().add_argument, dest="discard_raw")
+    raw("--discard-raw", action="store_const", const=True, help="delete each download once read")
+    raw("--keep-raw", action="store_const", const=False, help="keep the downloads instead")
     add_catalog_options(parser)
 
 
