@@ -112,7 +112,8 @@ def _campaign(
     if not 0 < years < np.inf:
         raise PysirenError("Give the years of observing, above zero, with --observing-time.")
     parts = [part for run in survey.networks for part in ([run] if steady else with_downtime(run))]
-    found, generated = Survey(tuple(parts), snr).found_binaries(count, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    found, generated = replace(survey, networks=tuple(parts)).found_binaries(count, rng)
     runs = [runs_named(part.name) or None for part in parts]
     found["run"] = np.array(runs, dtype=object)[found["network"]]
     return found, generated, years, {"survey": str(survey), "seed": seed}
