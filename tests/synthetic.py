@@ -3,7 +3,9 @@
 Nothing here uses pysiren's readers or cosmology: distances come straight from astropy.
 """
 
+import configparser
 import gzip
+import io
 import json
 import pickle
 import sys
@@ -11,6 +13,8 @@ import types
 from functools import cache
 from unittest import mock
 
+import arro3.core
+import arro3.io
 import h5py
 import numpy as np
 import pandas as pd
@@ -263,20 +267,65 @@ def write_gwtc4(path, x=None, polar=False, runs=("o3", "o4a")):
     return path
 
 
-def write_icarogw(path, protocol=4):
-    """The format has neither spins nor weights, so both are folded into the density."""
-    x = injections().query("snr > 9")
-    module = types.ModuleType("icarogw.injections")
-    kind = type("injections_at_detector", (), {"__module__": module.__name__})
-    module.injections_at_detector, stored = kind, kind()
-    stored.m1d_original, stored.m2d_original, stored.dl_original, stored.snr_original = (
-        x[name].to_numpy() for name in ("m1_det", "m2_det", "distance", "snr")
-    )
-    stored.ini_prior_original = (4 * x["detector_density"] / x["weight"]).to_numpy()
+def write_icarogw(path, protocol=4, source_frame=None):
+    """The format has neither spins nor weights, so both are folded into the density.
+
+    `source_frame` is the astropy cosmology of `injections_at_source`, and icarogw's name for it.
+    """
+    x, modules = injections().query("snr > 9"), {"icarogw": types.ModuleType("icarogw")}
+
+    def instance(module, name):
+        modules[module] = types.ModuleType(module)
+        setattr(modules[module], name, kind := type(name, (), {"__module__": module}))
+        return kind()
+
+    if source_frame:
+        stored = instance("icarogw.injections", "injections_at_source")
+        stored.cosmo_ref = instance("icarogw.cosmologies", source_frame[1])
+        stored.cosmo_ref.astropy_cosmology = source_frame[0]
+        names = {"m1s": "mass1_source", "m2s": "mass2_source", "z": "redshift"}
+    else:
+        stored = instance("icarogw.injections", "injections_at_detector")
+        names = {"m1d": "m1_det", "m2d": "m2_det", "dl": "distance"}
+    for theirs, ours in (names | {"snr": "snr"}).items():
+        setattr(stored, f"{theirs}_original", x[ours].to_numpy())
+    density = x["density" if source_frame else "detector_density"]
+    stored.ini_prior_original = (4 * density / x["weight"]).to_numpy()
     stored.ifar, stored.m1det, stored.idet = np.full(len(x), np.inf), np.ones(5), (np.arange(5),)
     stored.ntotal_original, stored.ntotal, stored.Tobs = N_GENERATED, 100, np.float64(YEARS)
-    with mock.patch.dict(sys.modules, {"icarogw": module, module.__name__: module}):
+    with mock.patch.dict(sys.modules, modules):
         path.write_bytes(pickle.dumps(stored, protocol))
+    return path
+
+
+def write_hdf5(path, content, **attributes):
+    """Datasets by their paths. A data frame becomes a compound dataset."""
+    with h5py.File(path, "w") as file:
+        file.attrs.update(attributes)
+        for name, value in content.items():
+            file[name] = value.to_records(index=False) if isinstance(value, pd.DataFrame) else value
+    return path
+
+
+def under(group, table):
+    """A dataset for each column."""
+    return {f"{group}/{name}": np.asarray(table[name]) for name in table}
+
+
+def write_pycbc(path, rows, priors=None, **attributes):
+    """`priors` are the options of the sections [prior-...], which PyCBC keeps as a pickled text."""
+    content = under("samples", rows)
+    if priors:
+        text, parser = io.StringIO(), configparser.ConfigParser()
+        parser.read_dict({f"prior-{name}": options for name, options in priors.items()})
+        parser.write(text)
+        content["config_file/0"] = np.frombuffer(pickle.dumps(text), "S1")
+    return write_hdf5(path, content, filetype="posterior_file", **attributes)
+
+
+def write_feather(path, table):
+    columns = {name: arro3.core.Array.from_numpy(table[name].to_numpy()) for name in table}
+    arro3.io.write_ipc(arro3.core.Table.from_pydict(columns), path, compression="lz4")
     return path
 
 

@@ -189,13 +189,15 @@ def event_options(
     spins = _stated(spin_prior, names, stated_spin_prior)
     fixed = None if cosmology is None else fixed_cosmology(cosmology)
     own = {key: value for key, value in (columns or {}).items() if isinstance(value, Mapping)}
-    shared = {key: value for key, value in (columns or {}).items() if key not in own}
     mappings = _by_event(own, names)
+    shared = {key: value for key, value in (columns or {}).items() if key not in own}
+    shared = checked_mapping(shared | mappings.get("*", {}))
     options = {}
     for name in names:
         wanted = labels.get(name, labels.get("*", "")).split(",")
         chosen = tuple(filter(None, map(str.strip, wanted)))
-        mapping = checked_mapping({**shared, **mappings.get("*", {}), **mappings.get(name, {})})
+        mapping = checked_mapping(mappings.get(name))
+        mapping = {k: v for k, v in shared.items() if not v or v not in mapping.values()} | mapping
         options[name] = EventOptions(
             chosen, distances[name], masses[name], fixed, spins[name], mapping
         )

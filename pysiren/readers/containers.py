@@ -163,7 +163,7 @@ class _Matrix(Mapping[str, Any]):
     @cached_property
     def _rows(self) -> Any:
         rows = within_limit(self._stored)[:]
-        each = rows if isinstance(rows, list) else rows[:1].tolist()
+        each = rows if isinstance(rows, list) else rows[:1].tolist() or [None]
         if any(not isinstance(row, list) or len(row) != len(self._names) for row in each):
             raise PysirenError(
                 f"the columns are of unequal length: not every row has {len(self._names)}."
@@ -239,7 +239,12 @@ def tables(root: Any, paths: Sequence[str]) -> dict[str, Any]:
     """By path, the tables at and below the first of `paths` that a tree has; or else all."""
     starts = [(path.strip("/"), member(root, *filter(None, path.split("/")))) for path in paths]
     found, queue = {}, [next((start for start in starts if start[1] is not None), ("", root))]
+    groups = set()  # HDF5 can reach one by several paths, and even from itself
     for path, node in queue:
+        if isinstance(node, h5py.Group):
+            if node in groups:
+                continue
+            groups.add(node)
         if (table := as_table(node)) is None:
             continue
         found[path] = table

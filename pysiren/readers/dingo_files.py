@@ -1,6 +1,7 @@
 """The priors that a Dingo result records."""
 
 import ast
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -41,6 +42,7 @@ def prior_texts(file: h5py.File) -> dict[str, str]:
 def _settings(text: str) -> Any:
     """A printed dictionary. Only literals are read, so nothing in it is run."""
     try:
-        return ast.literal_eval(text[:_MAX_SETTINGS])
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text[:_MAX_SETTINGS])
     except ValueError, TypeError, SyntaxError, RecursionError, MemoryError:
         raise PysirenError("its settings, which hold its priors, are damaged.") from None

@@ -77,7 +77,7 @@ def _is_known(name: str) -> bool:
 
 
 def _injection_table(root: Any, label: str | None, mapping: Mapping[str, str]) -> tuple[str, Any]:
-    """The table that has masses and a density; or the only table, whose faults can then be named."""
+    """The table with masses and a density; or the only one, whose faults can then be named."""
     found = tables(root, [label] if label else [])
     if label and label.strip("/") not in found:
         raise PysirenError(f"it has no table {label}. It holds:{contents(found)}")

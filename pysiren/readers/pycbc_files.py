@@ -75,9 +75,9 @@ def _settings(file: h5py.File) -> dict[str, dict[str, str]]:
     stored = member(file, "config_file")
     if not isinstance(stored, h5py.Group) or not len(stored):
         return {}
-    content = within_limit(stored[max(stored, key=int)])[()]
     parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
     try:
+        content = within_limit(stored[max(stored, key=int)])[()]
         parser.read_string(str.strip(unpickled(content.tobytes()).state[0]))
     except (configparser.Error, AttributeError, LookupError, TypeError, ValueError) as error:
         raise PysirenError(f"its config_file is damaged ({error}).") from None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterable, Mapping
 
-from pysiren.basics.errors import unknown
+from pysiren.basics.errors import PysirenError, unknown
 from pysiren.readers.significance import FAR
 
 # A mass says its frame by one of these endings, or leaves it open. In order of preference.
@@ -108,6 +108,8 @@ def checked_mapping(columns: Mapping[str, object] | None) -> dict[str, str]:
     """From names that pysiren knows to the user's own; to nothing, for a column to ignore."""
     mapping = {normalised(ours): normalised(own or "") for ours, own in (columns or {}).items()}
     for ours, own in mapping.items():
+        if own and (twins := [name for name in mapping if mapping[name] == own]) != [ours]:
+            raise PysirenError(f"The column '{own}' is given as both {' and '.join(twins)}.")
         if own and not _family(ours):
             usual = [*SOURCES, *list(INJECTIONS)[len(DRAW_DENSITIES) :]]
             raise unknown("quantity", ours, [*usual, "weight", "log_weight", "draw_density", "far"])
