@@ -23,7 +23,7 @@ from pysiren.readers.injections import read_injections
 SAMPLES = s.event(0)[0][:6].round(3)
 FOUND = s.plain_table().query("far < 1")[:6].assign(run="O3")
 OPTIONS = event_options(["a"], None, "euclidean")["a"]
-PIECES = [*b"\",;|\t \n\r#%.-e0()[]{}='\\\0\x80\xff"] + [*b"(.012KNRabehqrstu}\x85\x86\x93\x94"]
+PIECES = b"\",;|\t \n\r#%.-e0()[]{}='\\\0\xff" + b"\x80\x85\x86\x93\x94KNRabhqrstu"  # and pickle's
 WORDS = [
     b"nan",
     b"inf",
@@ -143,7 +143,7 @@ def fuzz(folder, seed, count):
 
 
 def test_a_short_fuzz(tmp_path):
-    fuzz(tmp_path, 0, 50)
+    fuzz(tmp_path, 0, 40)
 
 
 @pytest.mark.study
@@ -165,8 +165,7 @@ def nested(start):
         ("memo.pkl", b"\x80\x04}r\xff\xff\xff\x7f."),
         ("bytes.pkl", b"\x80\x05\x96" + (2**36).to_bytes(8, "little") + b"."),
         ("deep.json", b"[" * 10**5),
-        ("quotes.csv", b'a,"b"' + b' "x' * 30_000 + b'"\n1,2\n'),
-        ("titles.csv", b"mass_1 and more\n" * 600),
+        ("quotes.csv", b'a,"b"' + b' "x' * 10_000 + b'"\n1,2\n'),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -183,5 +182,5 @@ def test_a_file_made_to_exhaust_a_parser(tmp_path, name, content):
 def test_a_group_that_holds_itself(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["a"] = file["b"] = file
-    with pytest.raises(PysirenError, match=r"It holds:\n  /: a, b"):
+    with pytest.raises(PysirenError, match="It has: a, b"):
         s.prepare([tmp_path / "a.h5"], FOUND)

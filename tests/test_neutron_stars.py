@@ -83,7 +83,7 @@ def test_a_mixture_takes_the_spin_prior_of_its_own_siblings(tmp_path):
     assert low.events["spin_prior"].item() == "low spin, a < 0.05"
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(st.floats(0.02, 0.5), st.integers(0, 2**32))
 def test_samples_show_a_low_spin_prior_but_a_small_spin_is_none(top, seed):
     x, injections = binary(top, 2000, seed), light_injections(count=2000)

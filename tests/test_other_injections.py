@@ -67,6 +67,7 @@ def test_gwpopulations_other_variables():
     [
         ({"mass_2": 3.0}, "could be a density in"),
         ({"mass_1_detector": 9.0, "luminosity_distance": 99.0}, "could be a density in"),
+        ({"luminosity_distance": 99.0}, "either frame"),
         ({"chi_eff": 0.1}, "leave open"),
         ({"weights": 2.0}, "may allow for it already"),
     ],

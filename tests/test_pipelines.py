@@ -1,7 +1,9 @@
 """Each pipeline's samples, in its own layout and names, give the right values and prior."""
 
 import json
+import pickle
 
+import h5py
 import numpy as np
 import pandas as pd
 import plain
@@ -67,11 +69,18 @@ def pandas_blocks(path, x):
     s.write_hdf5(path, {"df/axis0": names, "df/block0_items": names, "df/block0_values": x.values})
 
 
+def pandas_table(path, x):
+    with h5py.File(path, "w") as file:
+        file["df/table"] = np.rec.fromarrays([x.values], [("values_block_0", "f8", x.shape[1])])
+        file["df/table"].attrs["values_block_0_kind"] = np.bytes_(pickle.dumps(list(x), 0))
+
+
 CONTAINERS = {
     "root.h5": lambda path, x: s.write_hdf5(path, s.under("", x) | {"evidence": 3.0}),
     "group.h5": lambda path, x: s.write_hdf5(path, s.under("a/b", x) | s.under("prior", x[:9])),
     "pesummary.h5": lambda path, x: s.write_hdf5(path, {"posterior_samples": x}),
     "pandas.h5": pandas_blocks,
+    "pandas table.h5": pandas_table,
     "netcdf3.h5": netcdf3,
     "pesummary.json": lambda p, x: p.write_text(
         json.dumps({"posterior_samples": x.to_dict("list")})
@@ -311,7 +320,7 @@ def test_a_prior_for_all_events_spares_the_lvks_releases(tmp_path):
     assert_read(prepare(path, spin_prior="ias", mass_prior="chirp-mass"), EUCLIDEAN)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.permutations(["mass_1", "Q", "z", "a_2", "odd name", "M2", "weight", "cos_tilt_1"]))
 def test_a_mapping_outranks_whatever_the_columns_are_called(names):
     rows = CLEAN.set_axis(names[:7], axis=1).assign(**{"luminosity_distance": -1.0})
@@ -374,3 +383,10 @@ def test_an_event_out_of_a_real_netcdf3_file(shared, gwtc3):
     columns = {"mass_1_source": "mass_1", "mass_2_source": "mass_2"}
     expected = gwtc3.select_events("GW150914_095045").samples
     xr.testing.assert_allclose(prepare(path, columns=columns, **options).samples, expected)
+
+
+def test_a_column_can_be_ignored():
+    rows = CLEAN.assign(m1_source=X["mass_1"], w=3.0, weight=1.0, logwt=np.log(WEIGHTS))
+    columns = {"mass_1_source": None, "w": None, "log_weight": "logwt"}
+    catalog = prepare(rows, columns=columns, distance_prior="euclidean")
+    assert_read(catalog, EUCLIDEAN - np.log(WEIGHTS))

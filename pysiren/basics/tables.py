@@ -172,7 +172,7 @@ def _find_header(head: list[_Line], known: Callable[[str], bool] | None) -> _Hea
         if _ROW.match(line := line[comment.end() :] if comment else line):
             continue
         below = [row for n, row in body if n > number and row != line][:30]
-        separator = _separator([line, *below[:3]])
+        separator = _separator([line, *below[:2]])
         names = [cell.strip() for cell in _split(line, separator)]
         if any(names) and not any(map(is_number, names)):
             widths = range(max(i + 1 for i, name in enumerate(names) if name), len(names) + 2)
@@ -194,10 +194,10 @@ def _find_header(head: list[_Line], known: Callable[[str], bool] | None) -> _Hea
         )
     header = max(scores)[-1]
     # Neither a row of the table nor the names above a row of units may pass for a title.
-    for number, line in body:
+    for number, line in takewhile(lambda row: row[0] < header.line, body):
         cells = [cell for cell in _split(line, header.separator) if cell.strip()]
         is_row = all(map(is_number, cells)) or (len(cells) > 2 and header.separator != " ")
-        if number < header.line and len(cells) == len(header.names) and is_row:
+        if len(cells) == len(header.names) and is_row:
             raise PysirenError(
                 f"line {number} looks like part of the table, but line {header.line} looks like "
                 "its header. Keep one line of names, and start titles and units with #."

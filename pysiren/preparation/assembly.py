@@ -129,7 +129,7 @@ def _read_all(candidates: Sequence[Candidate]) -> list[tuple[Candidate, xr.Datas
                 problems.append("Stopped reading here.")
                 break
             continue
-        content = np.sort([samples[name].values for name in ("m1_det", "m2_det", "distance")])
+        content = np.sort([samples.variables[name].data for name in REQUIRED[:3]])
         twin = first_with.setdefault(hashlib.sha256(content.data).digest(), candidate)
         if twin is not candidate:
             problems.append(f"{twin.origin} and {candidate.origin} hold the same samples twice.")
@@ -145,7 +145,9 @@ def _joined(events: list[xr.Dataset]) -> xr.Dataset:
     for name in (*REQUIRED, *SPINS):
         if any(name in event for event in events):
             parts = [
-                event[name].values if name in event else np.full(event.sizes["sample"], np.nan)
+                event.variables[name].data
+                if name in event
+                else np.full(event.sizes["sample"], np.nan)
                 for event in events
             ]
             joined[name] = ("sample", np.concatenate(parts))

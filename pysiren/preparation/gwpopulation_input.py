@@ -12,7 +12,7 @@ from pysiren.physics.frames import FixedCosmology
 from pysiren.preparation.user_files import prepare
 from pysiren.readers.cosmologies import fixed_cosmology
 from pysiren.readers.draw_densities import detector_density, log_isotropic
-from pysiren.readers.fields import Columns, Fields, check_positive, reading, require
+from pysiren.readers.fields import Columns, Fields, reading, require
 from pysiren.readers.weights import weight_columns
 
 _SPINS = {"components": COMPONENT_SPINS, "chi_eff": ("chi_eff",), "none": ()}
@@ -96,6 +96,4 @@ def _selected(table: Any, cosmology: FixedCosmology | None, spins: str | None) -
     kept = _SPINS[spins or next(iter(present), "none")]
     require(names, *kept)
     chosen = {_FRAMED.get(name, name): name for name in (*variables, *kept, "prior")}
-    x = columns.read(chosen | weight_columns(names))
-    check_positive(x, "prior")
-    return x
+    return columns.read(chosen | weight_columns(names), [key for key in chosen if key not in kept])

@@ -1,6 +1,6 @@
 """How much of an event's posterior the bounds of its sampling prior have cut off."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtr
@@ -19,11 +19,13 @@ _ENDS = {"mass_ratio": (0, 1), "a_1": (0, 1), "a_2": (0, 1), "chi_1": (-1, 1), "
 _ENDS |= {"chi_eff": (-1, 1)}
 
 
-def cut_off(x: Fields, recorded: Iterable[Priors]) -> dict[str, float]:
+def cut_off(x: Fields, recorded: Sequence[Priors]) -> dict[str, float]:
     """For each bound that matters, in words, an estimate of the share of the posterior beyond it.
 
     Populations favour equal masses, so samples count as q²: little is lost with a tail at low q.
     """
+    if not recorded:
+        return {}
     variables = _variables(x)
     weights = x.get("weight", 1.0) * variables["mass_ratio"] ** 2
     lost = {}

@@ -1,9 +1,9 @@
 """Files of every kind as trees, and the tables of named columns that a tree holds."""
 
-import zipfile
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +23,12 @@ from pysiren.readers.fields import (
     member,
     within_limit,
 )
-from pysiren.readers.pickles import read_pickle
+from pysiren.readers.pickles import pickled_names, read_pickle
 from pysiren.readers.spellings import normalised
 
 _MAX_NODES = 20_000  # the groups and datasets that are searched for a table
 _MAX_COLUMNS = 2_000  # of an array without names
+_MAX_BLOCKS = 20
 _SIGNATURES = {
     b"CDF\x01": "netcdf3",
     b"CDF\x02": "netcdf3",
@@ -112,9 +113,9 @@ def _netcdf3(path: Path) -> dict[str, Any]:
         return tree | stored.attrs
 
 
-def _numpy(path: Path) -> Any:
+def _numpy(path: Path, kind: str) -> Any:
     try:
-        if not zipfile.is_zipfile(path):
+        if kind == "npy":
             return np.load(path, mmap_mode="r")
         with np.load(path) as archive:
             members = archive.zip.infolist()
@@ -130,6 +131,7 @@ def _numpy(path: Path) -> Any:
 
 def _arrow(path: Path, kind: str) -> dict[str, Any]:
     from arro3 import io  # seldom needed
+    from arro3.core import DataType
 
     parts: dict[str, list[np.ndarray]] = {}
     size = 0
@@ -137,9 +139,10 @@ def _arrow(path: Path, kind: str) -> dict[str, Any]:
         for batch in (io.read_ipc if kind == "feather" else io.read_parquet)(file):
             check_expansion(size := size + batch.nbytes, path)
             for name, column in zip(batch.column_names, batch.columns, strict=True):
-                plain = column.type.bit_width and not column.null_count
-                values = column.to_numpy() if plain else np.array(column.to_pylist(), object)
-                parts.setdefault(name, []).append(values)
+                if DataType.is_numeric(column.type) and not column.null_count:
+                    parts.setdefault(name, []).append(column.to_numpy())
+                elif not DataType.is_nested(column.type) and not DataType.is_temporal(column.type):
+                    parts.setdefault(name, []).append(np.array(column.to_pylist(), object))
     return {name: np.concatenate(values) for name, values in parts.items()}
 
 
@@ -147,10 +150,8 @@ _LOADERS: dict[str, Callable[[Path], Any]] = {
     "json": load_json,
     "pickle": lambda path: read_pickle(path.read_bytes()),
     "netcdf3": _netcdf3,
-    "npy": _numpy,
-    "npz": _numpy,
-    "feather": lambda path: _arrow(path, "feather"),
-    "parquet": lambda path: _arrow(path, "parquet"),
+    **{kind: partial(_numpy, kind=kind) for kind in ("npy", "npz")},
+    **{kind: partial(_arrow, kind=kind) for kind in ("feather", "parquet")},
 }
 
 
@@ -185,14 +186,12 @@ class _Matrix(Mapping[str, Any]):
 
 def as_table(node: Any) -> Any:
     """A node of a tree as named columns, or None. Columns without names are "1", "2" and so on."""
+    if isinstance(node, h5py.HLObject) and (blocks := _pandas_blocks(node)):
+        return ChainMap(*blocks)  # type: ignore[arg-type]
     if isinstance(node, Mapping):
         for names, rows in _MATRICES.items():
             if names in node and _is_list(node[names]) and _is_list(node.get(rows)):
                 return _Matrix(node[names], node[rows])
-        if "block0_items" in node:  # pandas' HDF5 has a block for each type, usually floats first
-            pairs = [(node[k], node.get(k[:-5] + "values")) for k in node if k.endswith("_items")]
-            blocks = [_Matrix(*pair) for pair in pairs if _is_list(pair[0]) and _is_matrix(pair[1])]
-            return {name: block[name] for block in blocks for name in block}
         if isinstance(node, dict) and node and all(map(_is_numbered, node.values())):
             return {name: list(column.values()) for name, column in node.items()}
         return node
@@ -202,6 +201,23 @@ def as_table(node: Any) -> Any:
         return _Matrix([str(i + 1) for i in range(node.shape[1])], node)
     named = getattr(getattr(node, "dtype", None), "names", None)
     return node if named or isinstance(node, pd.DataFrame) else None
+
+
+def _pandas_blocks(node: h5py.HLObject) -> list[_Matrix]:
+    """pandas' HDF5 keeps the columns of each type together, in either of two layouts."""
+    blocks = []
+    for i in range(_MAX_BLOCKS):
+        if isinstance(node, h5py.Group) and f"block{i}_items" in node:
+            names, rows = node[f"block{i}_items"], node.get(f"block{i}_values")
+        elif isinstance(node, h5py.Dataset) and f"values_block_{i}_kind" in node.attrs:
+            names = pickled_names(node.attrs[f"values_block_{i}_kind"])
+            field = f"values_block_{i}"
+            rows = within_limit(node)[field] if node.dtype[field].base.kind in "fi" else None
+        else:
+            break
+        if _is_list(names) and _is_matrix(rows) and rows.dtype.kind in "fi":
+            blocks.append(_Matrix(names, rows))
+    return blocks
 
 
 class _Records(Mapping[str, Any]):
@@ -251,14 +267,15 @@ def tables(root: Any, paths: Sequence[str]) -> dict[str, Any]:
         if table is node and isinstance(node, dict | h5py.Group):
             if len(queue) + len(node) > _MAX_NODES:
                 raise PysirenError(f"it has over {_MAX_NODES:,} parts. Give the table's path.")
-            keys = [key for key in node if not _is_link(node, key)]
+            keys = [key for key in node if not _is_aside(node, key)]
             queue += [(f"{path}/{key}".lstrip("/")[:1000], node[key]) for key in keys]
     return found
 
 
-def _is_link(node: Any, key: str) -> bool:
-    return isinstance(node, h5py.Group) and not isinstance(
-        node.get(key, getlink=True), h5py.HardLink
+def _is_aside(node: Any, key: str) -> bool:
+    """Whether a member is a link to elsewhere, or one of PyTables' indexes."""
+    return isinstance(node, h5py.Group) and (
+        key.startswith("_i_") or not isinstance(node.get(key, getlink=True), h5py.HardLink)
     )
 
 

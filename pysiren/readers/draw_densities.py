@@ -9,7 +9,7 @@ from pysiren.catalogs.columns import COMPONENT_SPINS
 from pysiren.physics.frames import PLANCK15_LAL, FixedCosmology
 from pysiren.physics.spins import Array, isotropic_chi_eff_density
 from pysiren.readers.cosmologies import fitting_cosmology
-from pysiren.readers.fields import Columns, Fields, check_positive
+from pysiren.readers.fields import Columns, Fields
 from pysiren.readers.sample_columns import spin_columns
 from pysiren.readers.spellings import CARTESIAN, FACTORS, SPINS
 
@@ -41,7 +41,10 @@ def density_columns(columns: Columns, offered: Mapping[str, str]) -> tuple[list[
     factors = [density]
     if density == FACTORS[0]:
         factors = [name for name in FACTORS if name in offered or name not in _AZIMUTHS]
-    variables = LVK_DENSITIES.get(density) or (*_place(density, offered), *_spins(columns, offered))
+    variables = LVK_DENSITIES.get(density) or (
+        *_place(density, offered),
+        *_spins(density, columns, offered),
+    )
     # The LVK writes the Cartesian spins without an underscore.
     if absent := [name for name in (*factors, *variables) if name not in offered]:
         names = [name.replace("_", "") if name in CARTESIAN else name for name in absent]
@@ -70,14 +73,11 @@ def _place(density: str, offered: Mapping[str, str]) -> tuple[str, ...]:
     return complete[0] if complete else _DETECTOR
 
 
-def _spins(columns: Columns, offered: Mapping[str, str]) -> tuple[str, ...]:
+def _spins(density: str, columns: Columns, offered: Mapping[str, str]) -> tuple[str, ...]:
     spins, given = spin_columns(offered), [name for name in SPINS if name in offered]
     # gwpopulation's prior is in whatever the model reads, and so may be in chi_eff or chi_p.
-    if "prior" in offered and not offered.keys() & DENSITIES[:-1]:
-        given += ["chi_p"] * ("chi_p" in columns.names)
-        unclear = "chi_eff" in given and len(given) > 1
-    else:
-        unclear = False
+    given += ["chi_p"] * (density == "prior" and "chi_p" in columns.names)
+    unclear = density == "prior" and "chi_eff" in given and len(given) > 1
     if unclear or spins in (_POLAR, ("spin_1z", "spin_2z")) or len(given) > len(spins) < 4:
         raise PysirenError(
             f"the spin columns {', '.join(given)} leave open what the draw density is a density "
@@ -90,25 +90,23 @@ def _spins(columns: Columns, offered: Mapping[str, str]) -> tuple[str, ...]:
 def detector_density(x: Fields, stated: FixedCosmology | None) -> tuple[Fields, Array, str]:
     """`m1_det`, `m2_det` and `distance`; the log of the factor that carries a density in the
     masses and the distance of `x` over to those; and in words, the cosmology that this took."""
-    check_positive(x, *_SOURCE, *_DETECTOR, "mass_ratio", "slope")
     first, second, _ = _SOURCE if "mass_1_source" in x else _DETECTOR
-    m1, distance, words = x[first], x.get("luminosity_distance"), ""
+    m1 = x[first]
     m2 = x[second] if second in x else m1 * x["mass_ratio"]
     log_factor = np.zeros_like(m1) if second in x else -np.log(m1)
     if first in _SOURCE:
-        z, slope, words = x["redshift"], x.get("slope"), "its own distances"
+        z, distance, slope = x["redshift"], x.get("luminosity_distance"), x.get("slope")
+        words = "its own distances"
         if distance is None or slope is None:
             cosmology = stated or PLANCK15_LAL
             if distance is not None:
                 cosmology = fitting_cosmology(z, distance, stated, "--injection-cosmology")
             distance, slope, words = cosmology.distance(z), cosmology.slope(z), cosmology.name
-        m1, m2, log_factor = (
-            m1 * (1 + z),
-            m2 * (1 + z),
-            log_factor - 2 * np.log1p(z) - np.log(slope),
-        )
-    columns = {"m1_det": m1, "m2_det": m2, "distance": distance}
-    return columns, log_factor, words  # type: ignore[return-value]
+        m1, m2 = m1 * (1 + z), m2 * (1 + z)
+        log_factor -= 2 * np.log1p(z) + np.log(slope)
+    else:
+        distance, words = x["luminosity_distance"], ""
+    return {"m1_det": m1, "m2_det": m2, "distance": distance}, log_factor, words
 
 
 def log_stored(x: Fields) -> Array:

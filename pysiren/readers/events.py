@@ -130,7 +130,8 @@ def read_event(source: Any, options: EventOptions) -> xr.Dataset:
 def lighter_mass(x: Fields, weights: np.ndarray) -> float:
     """The median of the lighter mass, in the source frame of the LVK's cosmology."""
     masses = x["m2_det"] / (1 + PLANCK15_LAL.redshift(x["distance"]))
-    return float(np.quantile(masses, 0.5, weights=weights, method="inverted_cdf"))
+    uneven = weights if np.ptp(weights) else None  # which saves sorting
+    return float(np.quantile(masses, 0.5, weights=uneven, method="inverted_cdf"))
 
 
 def _cosmology(analysis: Analysis, options: EventOptions) -> FixedCosmology | None:
@@ -183,7 +184,8 @@ def _spin_prior(analysis: Analysis, stated: Stated, x: Fields, measured: bool) -
     needed = "spins" in varies or (aligned and "aligned spins" in varies)
     option = "--spin-prior EVENT=ias|flat-chi-eff|aligned-flat|volumetric|isotropic"
     advice = f"state it with {option} if it is one of those"
-    prior = _settled(analysis, spin_prior, stated if measured or needed else Stated(), advice)
+    applies = measured or needed or stated.overrides
+    prior = _settled(analysis, spin_prior, stated if applies else Stated(), advice)
     if needed and not prior:
         raise PysirenError(
             f"it does not record its spin prior, and that varies ({analysis.pipeline.name}). "

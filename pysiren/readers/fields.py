@@ -1,7 +1,7 @@
 """Named columns out of HDF5 objects, tables and arrays, reading only those that are asked for."""
 
 import zlib
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from pysiren.basics.files import check_expansion, open_bytes
 from pysiren.basics.tables import numeric_column
 from pysiren.catalogs.columns import POSITIVE, check_column
 from pysiren.physics.spins import Array
-from pysiren.readers.spellings import displaces, normalised
+from pysiren.readers.spellings import displaced, normalised
 
 MAX_JSON_BYTES = 2**30
 TEXT_COLUMNS = ("name", "run")
@@ -31,7 +31,7 @@ def reading(origin: object) -> Iterator[None]:
         try:
             yield
         # h5py reports damage inside a file as KeyError, RuntimeError or ValueError too.
-        except (OSError, EOFError, zlib.error, KeyError, RuntimeError, ValueError) as error:
+        except (OSError, EOFError, zlib.error, LookupError, RuntimeError, ValueError) as error:
             raise PysirenError(f"truncated, damaged or unreadable ({error}).") from error
 
 
@@ -92,8 +92,7 @@ class Columns:
         self._own = {
             name: spellings
             for name, spellings in self._own.items()
-            if name not in self.mapping.values()
-            and not any(displaces(ours, name) for ours in self.mapping)
+            if not self.mapping or not displaced(name, self.mapping)
         } | {ours: self._own[own] for ours, own in self.mapping.items() if own}
         self.names = set(self._own)
 
@@ -110,8 +109,8 @@ class Columns:
             f"If one of those is meant, say which with {option} NAME=COLUMN."
         )
 
-    def read(self, chosen: Mapping[str, str]) -> Fields:
-        """The columns that are the values of `chosen`, under its keys."""
+    def read(self, chosen: Mapping[str, str], positive: Iterable[str] = ()) -> Fields:
+        """The columns that are the values of `chosen`, under its keys; some must be `positive`."""
         source, own = self.source, {key: self.spelling(name) for key, name in chosen.items()}
         if isinstance(source, h5py.Dataset) and own:
             source = within_limit(source).fields(list(dict.fromkeys(own.values())))[()]  # one pass
@@ -122,6 +121,8 @@ class Columns:
             raise PysirenError(f"the columns are of unequal length: {sizes}.")
         if 0 in lengths:
             raise PysirenError("the columns are empty.")
+        for key in filter(fields.__contains__, positive):
+            check_column(str(own[key]), fields[key], POSITIVE)
         return fields
 
 

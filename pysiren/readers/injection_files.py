@@ -114,7 +114,7 @@ def _campaign(columns: Columns, around: Sequence[Any], layout: str) -> Campaign:
             searches[match[2] or match[3]] = name
     chosen |= weight_columns(columns.names) | {name: name for name in searches.values()}
 
-    x = with_log_weight(columns.read(chosen))
+    x = with_log_weight(columns.read(chosen, positive=(*variables[:3], *distances)))
     rates = {name: far_per_year(name, x.pop(name)) for name in searches.values()}
     runs = _runs(x, rates)
     if rates:
@@ -141,7 +141,9 @@ def _read_as_gwpopulation(columns: Columns, offered: dict[str, str]) -> None:
             f"gwpopulation does not read '{name}', so 'prior' may allow for it already. Ignore it "
             f"with {OPTION} {name}=; or if 'prior' does not, use it with {name}={name}."
         )
-    if "redshift" in offered and "mass_1_source" not in offered:
+    # Beside a distance as well, they could be detector-frame masses, unless those are there too.
+    settled = "luminosity_distance" not in offered or "mass_1_det" in offered
+    if "redshift" in offered and "mass_1_source" not in offered and settled:
         offered |= {
             f"{name}_source": offered[name] for name in offered.keys() & {"mass_1", "mass_2"}
         }

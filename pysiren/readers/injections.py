@@ -59,28 +59,25 @@ def read_injections(
     # Semi-analytic injections can reach further than those of the more sensitive, searched runs.
     searched = ~(x["semianalytic_snr"] > 0) if "semianalytic_snr" in x else np.ones_like(found)
     drawn = searched if searched.any() else ~searched
-    coverage = covered_region({name: values[drawn] for name, values in columns.items()})
+    coverage = covered_region(_rows(columns, drawn))
 
     if "log_weight" in x:
         found = found & (x["log_weight"] > -np.inf)
     for name in x.keys() & {"sampling_pdf", "draw_density", "prior"}:
         check_positive({name: np.where(found, x[name], 1)}, name)
-    x, columns = ({name: v[found] for name, v in each.items()} for each in (x, columns))
+    x, columns = _rows(x, found), _rows(columns, found)
     spins = spin_components(x)
     columns |= {name: spins[name] for name in (*COMPONENT_SPINS, "chi_eff") if name in spins}
     columns["log_reference"] = log_stored(x) - x.get("log_weight", 0.0) + log_jacobian[found]
     if "log_reference" not in x:
         columns["log_reference"] -= log_isotropic(x, columns)
     check_values(columns)
-    if "log_reference" not in x and columns["distance"].size:
-        z = (
-            x["redshift"]
-            if converted
-            else (cosmology or PLANCK15_LAL).redshift(columns["distance"])
-        )
+    if "log_reference" not in x:
+        z = x.get("redshift")
+        z = (cosmology or PLANCK15_LAL).redshift(columns["distance"]) if z is None else z
         columns["log_reference"] -= log_spin_factor(columns, z)
-        found[found] = possible = columns["log_reference"] < np.inf
-        x, columns = ({name: v[possible] for name, v in each.items()} for each in (x, columns))
+    found[found] = possible = columns["log_reference"] < np.inf
+    x, columns = _rows(x, possible), _rows(columns, possible)
     if not found.any():
         raise PysirenError("every found injection has a weight of zero.")
     check_units(columns)
@@ -107,3 +104,7 @@ def read_injections(
         "doubts": json.dumps(campaign.doubts),
     }
     return xr.Dataset({name: ("injection", v) for name, v in columns.items()}, attrs=attributes)
+
+
+def _rows(x: Fields, kept: np.ndarray) -> Fields:
+    return x if kept.all() else {name: values[kept] for name, values in x.items()}

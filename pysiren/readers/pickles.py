@@ -49,6 +49,14 @@ def read_pickle(content: bytes) -> Any:
     return {name: plain(value, encoded) for name, value in stored.items()}
 
 
+def pickled_names(content: Any) -> list[str]:
+    """A pickled list of texts."""
+    names = unpickled(content) if isinstance(content, bytes) else None
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ValueError("no list of names")
+    return names
+
+
 def unpickled(content: bytes) -> Any:
     """Follow a pickle's instructions, with a list for each sequence and `Inert` for each object.
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from pysiren.basics.errors import PysirenError
@@ -37,6 +38,7 @@ class Recorded:
 type Priors = Mapping[str, Recorded]  # by parameter
 
 
+@lru_cache(maxsize=256)  # the events of a release share their priors
 def parse(text: str, depth: int = 0) -> Any:
     """A `Recorded` for a call, a float for a number, None, or else the text without its quotes."""
     text = text.strip()

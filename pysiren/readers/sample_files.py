@@ -16,7 +16,7 @@ from pysiren.readers.labels import choose_label
 from pysiren.readers.pipelines import Pipeline
 from pysiren.readers.recorded import Priors
 from pysiren.readers.sample_columns import choose_samples, is_sample_column, mass_pair, open_frame
-from pysiren.readers.spellings import DRAW_DENSITIES, MASS_FRAMES, SOURCES, by_alias, displaces
+from pysiren.readers.spellings import DRAW_DENSITIES, MASS_FRAMES, SOURCES, by_alias, displaced
 from pysiren.readers.weights import weight_doubts, weighted_samples
 
 # Tables that have the columns of a posterior and are none. They are read only if asked for.
@@ -99,7 +99,7 @@ def _recorded_layout(root: Any) -> _Layout | None:
 def _pesummary(root: Mapping[str, Any]) -> _Layout | None:
     """Samples under each label or, in older files, labels under the samples."""
     samples = {key: member(root, key, "posterior_samples") for key in root}
-    places = {key: (key, "priors", "analytic") for key in root if samples[key] is not None}
+    places = {key: (key, "priors", "analytic") for key in samples if samples[key] is not None}
     if not places and isinstance(old := root.get("posterior_samples"), Mapping):
         samples = dict(old)
         labels = (
@@ -148,13 +148,9 @@ def _analysis(
     own = {**pipeline.spellings, **layout.spellings}
     if plain.names & {"a_spin1", "tilt_spin1"} == {"a_spin1"}:  # LALInference's aligned spins
         own |= {f"spin_{i}z": f"a_spin{i}" for i in "12"}
-    users = Columns(table, mapping).mapping
-    own = {
-        ours: name
-        for ours, name in own.items()
-        if name not in users.values() and not any(displaces(k, ours) or k == name for k in users)
-    }
-    columns = Columns(table, own | users)
+    users = {ours: name for ours, name in mapping.items() if not name or name in plain.names}
+    own = {k: v for k, v in own.items() if not displaced(k, users) and not displaced(v, users)}
+    columns = Columns(table, own | users) if own or users else plain
     _refuse_injections(columns)
     chosen = choose_samples(columns, with_redshift or bool(layout.priors))
     offered = by_alias(SOURCES, columns.names)

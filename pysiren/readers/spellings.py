@@ -1,7 +1,7 @@
 """The one table of column names: each quantity, and what the pipelines call it."""
 
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 
 from pysiren.basics.errors import PysirenError, unknown
 from pysiren.readers.significance import FAR
@@ -95,13 +95,16 @@ QUANTITIES = {name: key for key, names in (SOURCES | INJECTIONS).items() for nam
 
 def normalised(name: object) -> str:
     """A column's name without the differences of letter case and of spaces for underscores."""
-    return re.sub(r"\s+", "_", str(name).strip().lower())
+    return "_".join(str(name).lower().split())
 
 
-def by_alias(aliases: Mapping[str, Iterable[str]], names: Container[str]) -> dict[str, str]:
+def by_alias(aliases: Mapping[str, Iterable[str]], names: Set[str]) -> dict[str, str]:
     """For each key of `aliases` that is on offer, the first of its spellings among `names`."""
-    found = {key: [a for a in (key, *others) if a in names] for key, others in aliases.items()}
-    return {key: spellings[0] for key, spellings in found.items() if spellings}
+    return {
+        key: next(name for name in (key, *others) if name in names)
+        for key, others in aliases.items()
+        if key in names or not names.isdisjoint(others)
+    }
 
 
 def checked_mapping(columns: Mapping[str, object] | None) -> dict[str, str]:
@@ -116,12 +119,19 @@ def checked_mapping(columns: Mapping[str, object] | None) -> dict[str, str]:
     return mapping
 
 
-def displaces(mapped: str, other: str) -> bool:
-    """Whether a column that the user has named `mapped` takes the place of the file's `other`."""
+def displaced(name: str, mapping: Mapping[str, str]) -> bool:
+    """Whether a mapping ignores the column of this name, renames it, or takes its place."""
+    return name in mapping.values() or any(
+        _replaces(ours, name) if own else QUANTITIES.get(ours, ours) == QUANTITIES.get(name, name)
+        for ours, own in mapping.items()
+    )
+
+
+def _replaces(mapped: str, other: str) -> bool:
     frames = [MASS_FRAMES.get(QUANTITIES.get(name, "")) for name in (mapped, other)]
     if frames[0] is not None and frames[1] is not None and frames[0] != frames[1]:
         return FRAMES.index(frames[1]) < FRAMES.index(frames[0])
-    return mapped == other or _family(mapped) == _family(other) != ""
+    return _family(mapped) == _family(other)
 
 
 def _family(name: str) -> str:
