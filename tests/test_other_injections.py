@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -79,6 +80,13 @@ def test_what_a_prior_is_a_density_in_is_never_guessed(more, cause):
     assert_injections(x, injection_columns=dict.fromkeys(more))
 
 
+def test_a_time_for_each_row_is_no_observing_time(tmp_path):
+    x = s.plain_table().drop(columns="observing_time").assign(time=7.0)
+    with pytest.raises(PysirenError, match="--observing-time"):
+        prepare(EVENTS, path := s.write_table(tmp_path / "a.csv", x))
+    assert_injections(path, observing_time=s.YEARS)
+
+
 def test_one_of_several_tables(tmp_path):
     path = s.write_hdf5(tmp_path / "a.h5", {"a": gwpopulation()[:9], "b": gwpopulation()}, **TOTALS)
     with pytest.raises(PysirenError, match=r"several tables.*--injection-label"):
@@ -154,7 +162,8 @@ def test_an_event_is_added_in_one_command(public, tmp_path, capsys):
 
 
 def test_a_catalog_comes_through_unchanged(public, small, gwtc3):
-    for catalog in (public, small, gwtc3.select_events(gwtc3.names[::7])):
+    old = pysiren.load_catalog(Path(__file__).parent / "fixtures" / "catalog-format-1.nc")
+    for catalog in (public, old, small, gwtc3.select_events(gwtc3.names[::7])):
         assert pysiren.prepare(catalog).fingerprint == catalog.fingerprint
 
 

@@ -222,6 +222,8 @@ def test_what_pycbcs_files_leave_open_is_asked_for(tmp_path):
     rows = rows.rename(columns=lambda name: name.removeprefix("src"))
     with pytest.raises(PysirenError, match="mass_1_det=mass1 or mass_1_source=mass1"):
         prepare(s.write_pycbc(tmp_path / "a.hdf", rows), **stated)
+    with pytest.raises(PysirenError, match="mass_ratio=q or inverse_mass_ratio=q"):
+        prepare(named(mass1="mass_1", q="q", distance=D, coa_phase="phi"), **stated)
     chains = {name: np.ones((2, 5, 9)) for name in ("mass1", "mass2", "loglikelihood")}
     with pytest.raises(PysirenError, match="pycbc_inference_extract_samples"):
         prepare(s.write_pycbc(tmp_path / "b.hdf", chains))

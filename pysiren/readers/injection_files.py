@@ -34,6 +34,7 @@ _TOTALS = {
         *("observing_time", "analysis_time_s", "total_analysis_time", "analysis_time", "time"),
     ),
 }
+_TOTAL_NAMES = {name for names in _TOTALS.values() for name in names}
 _IN_SECONDS = ("analysis_time_s", "total_analysis_time")
 _OPTIONAL = ("found", "snr", "semianalytic_snr", "gps_time", *TEXT_COLUMNS)
 
@@ -72,7 +73,7 @@ def read_campaign(source: Any, label: str | None, mapping: Mapping[str, str]) ->
 
 def _is_known(name: str) -> bool:
     return (
-        name in QUANTITIES or name in _IN_SECONDS or may_be_threshold(name) or may_be_weight(name)
+        name in QUANTITIES or name in _TOTAL_NAMES or may_be_threshold(name) or may_be_weight(name)
     )
 
 
@@ -173,15 +174,16 @@ def _runs(x: Fields, rates: Fields) -> pd.Categorical:
 
 def _totals(columns: Columns, around: Sequence[Any], layout: str) -> dict[str, float]:
     """From a column, or from an attribute or a lone number of the table or of a group around it."""
-    spellings = {name for names in _TOTALS.values() for name in names}
     places = [getattr(node, "attrs", {}) for node in (columns.source, *around[::-1])]
     stored = {
         normalised(name): place[name]
         for place in (*places, *around)
         for name in place
-        if normalised(name) in spellings
+        if normalised(name) in _TOTAL_NAMES
     }
-    stored |= {name: columns.source[columns.spelling(name)] for name in columns.names & spellings}
+    stored |= {
+        name: columns.source[columns.spelling(name)] for name in columns.names & _TOTAL_NAMES
+    }
     totals = {}
     for total, names in _TOTALS.items():
         # A `time` or a `total` for each row is something else.

@@ -175,6 +175,15 @@ def _analysis(
             f"'{spelling}' equals '{twin}', so one is in the wrong frame. "
             "Ignore it with --column NAME=."
         )
+    if (
+        "inverse_mass_ratio" in fields.keys() & own
+        and not layout.pipeline
+        and fields["inverse_mass_ratio"].min() < 1
+    ):
+        raise PysirenError(
+            f"its names are {pipeline.name}'s, whose q is m1/m2, but q falls below 1. Say which it "
+            "is, with --column mass_ratio=q or inverse_mass_ratio=q."
+        )
     priors, constraints = (
         {
             key: {name: p for name, p in each.items() if (p.kind == "Constraint") == constraint}
