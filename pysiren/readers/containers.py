@@ -26,7 +26,7 @@ from pysiren.readers.fields import (
 from pysiren.readers.pickles import pickled_names, read_pickle
 from pysiren.readers.spellings import normalised
 
-_MAX_NODES = 20_000  # the groups and datasets that are searched for a table
+_MAX_NODES = 20_000  # the groups and datasets that are searched for a table, or its columns
 _MAX_COLUMNS = 2_000  # of an array without names
 _MAX_BLOCKS = 20
 _SIGNATURES = {
@@ -159,6 +159,8 @@ class _Matrix(Mapping[str, Any]):
     """Rows of numbers beside a list of names, as columns."""
 
     def __init__(self, names: Any, rows: Any) -> None:
+        if len(names) > _MAX_NODES:
+            raise PysirenError(f"a table has over {_MAX_NODES:,} columns.")
         self._names, self._stored = [as_text(name) for name in within_limit(names)[:]], rows
 
     @cached_property
@@ -209,13 +211,14 @@ def _pandas_blocks(node: h5py.HLObject) -> list[_Matrix]:
     for i in range(_MAX_BLOCKS):
         if isinstance(node, h5py.Group) and f"block{i}_items" in node:
             names, rows = node[f"block{i}_items"], node.get(f"block{i}_values")
+            numbers = _is_list(names) and _is_matrix(rows) and rows.dtype.kind in "fi"
         elif isinstance(node, h5py.Dataset) and f"values_block_{i}_kind" in node.attrs:
             names = pickled_names(node.attrs[f"values_block_{i}_kind"])
-            field = f"values_block_{i}"
-            rows = within_limit(node)[field] if node.dtype[field].base.kind in "fi" else None
+            rows = within_limit(node).fields(field := f"values_block_{i}")
+            numbers = node.dtype[field].base.kind in "fi"
         else:
             break
-        if _is_list(names) and _is_matrix(rows) and rows.dtype.kind in "fi":
+        if numbers:
             blocks.append(_Matrix(names, rows))
     return blocks
 
