@@ -58,13 +58,19 @@ def _distance_power(power: float) -> Prior:
     return Prior(name, lambda x: power * np.log(x["distance"]))
 
 
+def _comoving_slope(distance: Array, z: Array, cosmology: FixedCosmology) -> Array:
+    """dd_C/dd_L in a flat universe, where d_L = (1+z) d_C."""
+    hubble = cosmology.model.efunc(z) / cosmology.model.hubble_distance.to_value("Mpc")
+    return 1 / (1 + z + hubble * distance / (1 + z))
+
+
 def _volume(name: str, cosmology: FixedCosmology) -> Prior:
     """π(d_L) ∝ (dV_c/dz)/D′, over 1 + z if uniform in source-frame time as well."""
 
     def log_density(x: Fields) -> Array:
         z = cosmology.redshift(x["distance"])
-        volume = (x["distance"] / (1 + z)) ** 2 * cosmology.model.inv_efunc(z)
-        return np.log(volume / cosmology.slope(z)) - (name == "source-frame") * np.log1p(z)
+        volume = (x["distance"] / (1 + z)) ** 2 * _comoving_slope(x["distance"], z, cosmology)
+        return np.log(volume) - (name == "source-frame") * np.log1p(z)
 
     return Prior(f"{name}:{cosmology.name}", log_density)
 
@@ -88,7 +94,7 @@ def _of_distance(prior: Recorded, parameter: str, cosmology: Callable[[], FixedC
         z = fixed.redshift(x["distance"])
         if parameter == "redshift":
             return log_shape(z) - np.log(fixed.slope(z))
-        per_distance = fixed.model.inv_efunc(z) / fixed.slope(z)
+        per_distance = _comoving_slope(x["distance"], z, fixed)
         return log_shape(x["distance"] / (1 + z)) + np.log(per_distance)
 
     return Prior(f"{words}:{fixed.name}", log_density)
