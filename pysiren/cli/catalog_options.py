@@ -38,7 +38,7 @@ def keywords(args: argparse.Namespace) -> dict[str, Any]:
     """The options that were given, as the keywords of the Python function."""
     ours = ("run", "output", "overwrite")
     options = {name: v for name, v in vars(args).items() if name not in ours and v is not None}
-    for name in options.keys() & {"distance_prior", "mass_prior", "label"}:
+    for name in options.keys() & {"distance_prior", "mass_prior", "spin_prior", "label"}:
         options[name] = _per_event(name, options[name])
     return options
 

@@ -8,7 +8,6 @@ import pysiren
 from pysiren.basics.files import check_output
 from pysiren.cli.catalog_options import (
     ASSIGNMENT,
-    _per_event,
     add_catalog_options,
     keywords,
     save_catalog,
@@ -71,8 +70,6 @@ def _prepare(args: argparse.Namespace) -> None:
     named = [None if Path(text).exists() else ASSIGNMENT.fullmatch(text) for text in args.events]
     args.events = [m.groups() if m else text for m, text in zip(named, args.events, strict=True)]
     options = keywords(args)
-    if args.spin_prior:
-        options["spin_prior"] = _per_event("spin_prior", args.spin_prior)
     options["columns"] = _mappings("--column", options.pop("column", []))
     options["injection_columns"] = assignments(
         "--injection-column", _split(options.pop("injection_column", []))
