@@ -38,8 +38,7 @@ def simulate_injections(
     """
     found, generated, years, _ = _campaign(sensitivity, snr, injections, observing_time, seed)
     run = ["run"] * bool(found["run"].notna().all())
-    return found[["m1_det", "m2_det", "distance", *COMPONENT_SPINS, "snr", *run]].assign(
-        log_draw_density=found["log_reference"] - np.log(4),  # each cosine spans 2
+    return found[[*REQUIRED, *COMPONENT_SPINS, "snr", *run]].assign(
         n_generated=generated,
         observing_time=years,
     )
