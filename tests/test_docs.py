@@ -39,6 +39,7 @@ def stock(tmp_path_factory):
     synthetic.write_gwtc1(folder / "samples" / "GW150914_GWTC-1.h5", euclidean)
     synthetic.write_table(folder / "run" / "posterior.dat", euclidean, sep=" ")
     synthetic.write_table(folder / "other.csv", synthetic.event(1)[0])
+    synthetic.write_table(folder / "third.csv", synthetic.event(2)[0])
     synthetic.write_o3(folder / "injections.hdf")
     synthetic.write_table(folder / "injections.csv", synthetic.plain_table())
     (folder / "distances.csv").write_text("distance\n50\n55\n60\n")

@@ -106,3 +106,12 @@ def test_the_gap_and_each_peak_can_have_their_own_h0(gwtc3, light, features):
         found = pysiren.loglike(catalog, "fullpop", table, own_h0=[*features])["log_likelihood"]
         expected = [plain.log_likelihood(catalog, "fullpop", p)[0] for p in (point | own, point)]
         np.testing.assert_allclose(found, expected, rtol=0, atol=0.02)
+
+
+def test_injections_for_events_with_neutron_stars_reach_their_masses(light):
+    again = pysiren.with_simulated_injections(light, "O3", 10, injections=50_000, seed=1)
+    volumes = [
+        plain.sensitive_volume_time(replace(each, observing_time=1), "fullpop", LIGHT)
+        for each in (light, again)
+    ]
+    assert volumes[1] == pytest.approx(volumes[0], rel=0.15)

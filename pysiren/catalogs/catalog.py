@@ -173,6 +173,8 @@ class Catalog:
         ]
         if read_as := self.provenance.get("injections_read_as"):
             lines.append(f"Injections read as: {read_as}.")
+        if self.record.thinned:
+            lines.append(self.record.thinned)
         if self.record.preselected:
             lines.append(f"Preselected, on the user's word: {listing(self.record.preselected)}.")
         if self.record.accepted:

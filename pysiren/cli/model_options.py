@@ -26,7 +26,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--fix", action="append", metavar="NAME=VALUE", help="hold a parameter at a value")
     add("--prior", action="append", metavar="NAME=PRIOR", help="such as 'H0=log-uniform(20,140)'")
     add("--free", action="append", metavar="NAME", help="sample a fixed parameter, such as Om")
-    add("--guard", help="smooth (the default), cut or effective-samples")
+    add("--guard", help="smooth (the default), cut, effective-samples or lvk")
     add("--max-variance", type=float, metavar="V", help="where the guard acts (default 4)")
     add("--bright-siren", metavar="FILE", help="distance samples, or GW170817 to download those")
     add("--host-velocity", type=float, nargs=2, metavar=("V", "ERROR"), help="in km/s")

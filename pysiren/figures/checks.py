@@ -49,7 +49,7 @@ def variance(fit: Fit | PathLike, ax: Where = None) -> Axes:
     dots = {"markersize": 3, "alpha": 0.3, "color": canvas.BLUE, "rasterized": True}
     ax.plot(fit.draws(name).ravel(), values, ".", **dots)  # type: ignore[arg-type]
     ax.axhline(1, color=canvas.GREY, linestyle=":", label="The LVK's limit in GWTC-4")
-    if guard.kind != "effective-samples" and guard.max_variance < 20 * values.max():
+    if not guard.counts and guard.max_variance < 20 * values.max():
         ax.axhline(guard.max_variance, color=canvas.VERMILION, label=f"Guard ({guard.kind})")
     ax.set(xlabel=axis_label(name), ylabel=r"Variance $V$ of $\ln L$", ylim=(0, None))
     canvas.legend(ax, above=True)

@@ -68,8 +68,8 @@ def with_options(model: Model, **options: Unpack[ModelOptions]) -> Model:
             parameters[parameter.name] = replace(parameters[parameter.name], fixed=value)
 
     kind = options.get("guard", model.guard.kind)
-    if kind == "effective-samples" and "max_variance" in options:
-        raise PysirenError("The effective-samples guard has no max_variance.")
+    if Guard(kind).counts and "max_variance" in options:
+        raise PysirenError(f"The {kind} guard has no max_variance.")
     threshold = options.get("max_variance", model.guard.max_variance)
     model = replace(
         model,

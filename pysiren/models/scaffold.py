@@ -53,7 +53,7 @@ def _settings(model: Model) -> str:
     settings: dict[str, object] = {}
     if model.guard != Guard():
         settings["guard"] = model.guard.kind
-        if model.guard.kind != "effective-samples":
+        if not model.guard.counts:
             settings["max_variance"] = model.guard.max_variance
     if model.hubble_names != ["H0"]:
         features = model.program.outline.features

@@ -37,7 +37,9 @@ class Selection:
 
 def make_selection(threshold: Threshold, events: EventList | None, preselected: bool) -> Selection:
     """Combine the user's cuts with their list. A shipped list brings its own threshold."""
-    shipped = {name: r for name, r in recipes().items() if "gwosc" not in r and "files" not in r}
+    shipped = {
+        name: r for name, r in recipes().items() if not r.keys() & {"gwosc", "files", "runs"}
+    }
     if isinstance(events, str) and events in shipped:
         own = Threshold(**shipped[events]["threshold"])
         return Selection(own.tightened(threshold, events), gwtc3_events())

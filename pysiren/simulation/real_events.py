@@ -10,11 +10,12 @@ import pandas as pd
 from pysiren.basics.errors import PysirenError
 from pysiren.basics.files import PathLike
 from pysiren.catalogs.catalog import Catalog, as_catalog
-from pysiren.catalogs.checks import Names, checked
+from pysiren.catalogs.checks import MIN_MASS, Names, checked
 from pysiren.catalogs.columns import COMPONENT_SPINS, REQUIRED
 from pysiren.catalogs.regions import detections
 from pysiren.catalogs.runs import runs_named
 from pysiren.catalogs.thresholds import SEMIANALYTIC_SNR, Threshold
+from pysiren.models.model import LEAST_MASS
 from pysiren.simulation.catalogs import as_dataset
 from pysiren.simulation.injections import Survey
 from pysiren.simulation.plans import Plan
@@ -73,9 +74,12 @@ def with_simulated_injections(
         raise PysirenError(f"No event has an SNR of {snr:g}. The loudest has {loudness.max():g}.")
     kept = catalog.select_events(loudness.index[loudness >= snr])
     injections = injections or min(max(DEFAULT_INJECTIONS, 30 * len(kept.names) ** 2), 3_000_000)
+    # A model for events with neutron stars may reach to any mass.
+    secondaries = np.split(kept.samples["m2_det"].values, kept.offsets[1:-1])
+    lightest = LEAST_MASS if min(map(np.median, secondaries)) < MIN_MASS else None
     steady = "simulated" in catalog.provenance  # the simulator's detectors never go down
     found, generated, years, record = _campaign(
-        sensitivity, snr, injections, observing_time, seed, steady
+        sensitivity, snr, injections, observing_time, seed, steady, lightest
     )
     quiet = {name: f"SNR {x:g} is below {snr:g}" for name, x in loudness[loudness < snr].items()}
     left_out = {**catalog.record.left_out, **quiet}
@@ -103,10 +107,11 @@ def _campaign(
     years: float | None,
     seed: int | None,
     steady: bool = False,
+    lightest: float | None = None,
 ) -> tuple[pd.DataFrame, int, float, dict[str, Any]]:
     seed = secrets.randbits(32) if seed is None else seed
     Plan.checked({"model": None, "injections": count, "seed": seed})
-    survey = Survey(networks(sensitivity), snr)
+    survey = Survey(networks(sensitivity), snr, lightest)
     years = sum(network.years or np.nan for network in survey.networks) if years is None else years
     if not 0 < years < np.inf:
         raise PysirenError("Give the years of observing, above zero, with --observing-time.")
