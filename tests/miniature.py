@@ -3,10 +3,7 @@
 The fits do not converge. Downloads have tests of their own: here every data set is the same.
 """
 
-import atexit
 import json
-import shutil
-import tempfile
 import tomllib
 from functools import cache, partial
 from pathlib import Path
@@ -15,8 +12,9 @@ import numpy as np
 import tomli_w
 
 import pysiren
-from pysiren import bright_siren, compare, demo, fit, simulate, study
+from pysiren import bright_siren, compare, fit, simulate, study
 from pysiren.catalogs.recipe_files import recipes
+from pysiren.workflows import demonstration
 
 SIMULATION = {"events": 4, "samples": 50, "injections": 600}
 FIT = {"chains": 2, "max_draws": 20}
@@ -38,19 +36,6 @@ def hurried_fit(given, model, *, output=None, overwrite=False, **options):
     if output:
         _fits[key].save(output, overwrite)
     return _fits[key]
-
-
-@cache
-def whole_demo():
-    """Its folder, and its fit. It has no option to be smaller."""
-    folder = Path(tempfile.mkdtemp(), "new folder")
-    atexit.register(shutil.rmtree, folder.parent)
-    return folder, demo(folder)
-
-
-def _demo(folder, **_):
-    shutil.copytree(whole_demo()[0], folder, dirs_exist_ok=True)
-    return whole_demo()[1]
 
 
 def _study(path, output=None, scheduler=None, **options):
@@ -77,10 +62,12 @@ def _bright_siren(samples, velocity=None, distance_prior=None):
 
 def shrink(patch):
     """`patch` sets an attribute, as `setattr` does."""
-    smaller = {"fit": hurried_fit, "demo": _demo, "study": _study, "data": _data}
+    smaller = {"fit": hurried_fit, "study": _study, "data": _data}
     smaller |= {"bright_siren": _bright_siren, "compare": partial(compare, points=100)}
     smaller["simulate"] = lambda *given, **settings: simulate(*given, **settings | SIMULATION)
     for name in ("simulate_injections", "with_simulated_injections"):
         smaller[name] = partial(getattr(pysiren, name), injections=3000)
     for name, function in smaller.items():
         patch(pysiren, name, function)
+    for name in ("simulate", "fit"):  # the demo has no option to be smaller
+        patch(demonstration, name, smaller[name])

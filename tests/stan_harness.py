@@ -55,7 +55,7 @@ ARRAYS = {
     "log_wave_distances": f"log_wave_distances({_TABLE}, log(xs), p[10])",
     "least_rising": f"least_rising({_TABLE}, xs)",
     "log1p_redshift": f"log1p_redshift(log(ys), p[10], {_TABLE}, log(xs))",
-    "volume_element": f"volume_element(log1p_redshift(log(ys), p[10], {_TABLE}, log(xs)), "
+    "volume_element": "volume_element(p[11:], "
     f"zeros_array(n_y), log(ys), p[10], {_TABLE}, log(xs), p[1], p[2], p[3], p[4], p[5], p[6])",
     "noise_measures": "noise_measures(p[1:3], p[4:6], xs)",
     "group_sums": "group_sums(as_vector(p), x, i)",

@@ -16,6 +16,7 @@ import pytest
 import synthetic
 from nbclient import NotebookClient
 
+import pysiren
 from pysiren.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -101,10 +102,15 @@ def test_a_page_runs(page, workplace, monkeypatch):
             assert language in ("text", "stan", "bibtex")
 
 
-def test_the_demo_recovers_its_truth_ends_with_a_report_and_overwrites_nothing():
-    folder, fit = miniature.whole_demo()
+@pytest.mark.study
+def test_the_demo_recovers_its_truth(tmp_path):
+    fit = pysiren.demo(tmp_path)
     low, high = np.quantile(fit.draws("H0"), [0.005, 0.995])
     assert fit.converged and low < 67.7 < high
+
+
+def test_the_demo_ends_with_a_report_and_overwrites_nothing(workplace):
+    pysiren.demo(folder := workplace / "new folder")
     assert "the truth is 67.7" in (folder / "report.html").read_text()
     written = {path.name: path.read_bytes() for path in folder.iterdir()}
     assert written.keys() == {"catalog.nc", "fit.nc", "H0.png", "report.html"}

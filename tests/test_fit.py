@@ -159,7 +159,7 @@ def test_a_uniform_prior_on_the_rate(small, reduced, along_h0):
 
 
 def test_the_local_rate_is_a_gamma_variable(small, small_fit):
-    points = small_fit.points(300)
+    points = small_fit.points()
     vt = [plain.sensitive_volume_time(small, "peak", dict(x)) for _, x in points.iterrows()]
     assert stats.kstest(points["R0"] * vt, stats.gamma(12).cdf).pvalue > 1e-3
 

@@ -81,8 +81,8 @@ def test_every_model_in_other_cosmologies(gwtc3, model):
         {},
         {"Om": 0.6, "w0": -1.8, "wa": 1.5},
         {"Xi0": 2.5, "n": 1.5},
-        {"c_M": 2, "w0": -0.8, "D": 3.5, "log10_R_c": 3.3, "n_D": 3},
         {"Om": 0.1, "w0": -0.4, "wa": -2, "Xi0": 0.6, "n": 7},
+        {"c_M": 2, "w0": -0.8, "D": 3.5, "log10_R_c": 3.3, "n_D": 3},
     ]
     usual = {"w0": -1, "wa": 0} | GENERAL_RELATIVITY
     points = [usual | p | change for p, change in zip(scattered(model, 5), changes, strict=True)]

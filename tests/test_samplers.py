@@ -118,6 +118,7 @@ def test_compression_leaves_the_posterior_as_it_is(case):
     assert_same_posterior(fit.tree["posterior"], uncompressed.tree["posterior"], problem.bounds)
 
 
+@pytest.mark.study
 def test_the_fit_agrees_with_emcee(case):
     problem, fit, steps = case
     assert_same_posterior(fit.tree["posterior"], problem.emcee(steps), problem.bounds)

@@ -23,7 +23,8 @@ from pysiren.models.model import Model
 from pysiren.models.options import ModelOptions
 
 DRAWS = 48
-_NUDGED_DRAWS = 16
+# A narrow taper acts only where it meets a sample, so idle parameters get more than one try.
+_NUDGED_DRAWS, _TRIES = 16, 8
 _ROWS = 10_000  # of the catalog's event samples, and as many injections
 # An integral is off if it misses by this plus four standard errors, and two differ likewise.
 _TOLERANCE, _SHIFT = 0.03, 0.01
@@ -70,17 +71,19 @@ def check(
         gallery.check_figure_file(plot, overwrite)
     slow = slow_lines(compile_model(model), model.program.main)
     with workspace(cores) as space:
-        values, nudged = _from_the_prior(JointPrior(space, model))
+        prior = JointPrior(space, model)
+        values, coordinates = _from_the_prior(prior)
         points = pd.DataFrame(values, columns=list(model.parameters))
         samples = catalog_samples(catalog, model.program.spin_columns)
         events = len(catalog.names)
         samples = samples.take(even_rows(samples, np.append([_ROWS // events + 1] * events, _ROWS)))
-        sums = Evaluator(space, model, samples, EXACT)(np.vstack([values, *nudged])).sums
+        evaluate = Evaluator(space, model, samples, EXACT)
+        sums, idle = evaluate(values).sums, list(_idle(prior, coordinates, evaluate))
         found = audit(space, model, points)
         if plot is not None:
             gallery.save(populations.prior_populations(model, points), plot, overwrite)
 
-    finite = np.isfinite(sums[: len(points)]).all(axis=1)
+    finite = np.isfinite(sums).all(axis=1)
     for each in (found.mass, found.spin[..., 0] * found.populated, found.least_psi):
         finite &= np.isfinite(each).reshape(len(points), -1).all(axis=1)
     faults = {
@@ -91,11 +94,11 @@ def check(
         "p_mass, p_spin and psi are normalised.": list(_unnormalised(found)),
     }
     warnings = {
-        "Every free parameter changes the likelihood.": list(_idle(model, values, nudged, sums)),
+        "Every free parameter changes the likelihood.": idle,
         "Every vector keeps Stan's fast memory layout.": [f"{line}." for line in slow],
     }
     names = np.array([*catalog.names, "the injections"])
-    unweighed = names[np.all(sums[: len(points)] <= 0, axis=0)]
+    unweighed = names[np.all(sums <= 0, axis=0)]
     warnings["Each event has weight at some draw."] = [
         f"No draw gives weight to {listing(unweighed)}."
     ] * bool(len(unweighed))
@@ -108,15 +111,11 @@ def check(
 
 
 def _from_the_prior(prior: JointPrior) -> tuple[np.ndarray, np.ndarray]:
-    """Values by draw; and by coordinate, the first draws with that one moved to another's."""
+    """The values at some draws, and the coordinates of many more."""
     if not prior.model.free:
-        values = np.array([[p.fixed for p in prior.model.parameters.values()]])
-        return values, np.empty((0, *values.shape))
+        return np.array([[p.fixed for p in prior.model.parameters.values()]]), np.empty((0, 0))
     x = np.concatenate(prior.draw(5 * DRAWS, np.random.default_rng(0)))
-    x = x[np.linspace(0, len(x) - 1, DRAWS).astype(int)]
-    moved = np.where(np.eye(x.shape[1])[:, None], x[-_NUDGED_DRAWS:], x[:_NUDGED_DRAWS])
-    values = prior.at(np.vstack([x, *moved]))[0]
-    return values[:DRAWS], values[DRAWS:].reshape(*moved.shape[:2], -1)
+    return prior.at(x[np.linspace(0, len(x) - 1, DRAWS).astype(int)])[0], x
 
 
 def _at_some(what: str, bad: np.ndarray, model: Model, points: pd.DataFrame) -> Iterator[str]:
@@ -167,15 +166,24 @@ def _unnormalised(found: Audit) -> Iterator[str]:
         yield from worst("psi", psi, np.abs(psi - 1) > _TOLERANCE, redshifts)
 
 
-def _idle(model: Model, values: np.ndarray, nudged: np.ndarray, sums: np.ndarray) -> Iterator[str]:
+def _idle(prior: JointPrior, x: np.ndarray, evaluate: Evaluator) -> Iterator[str]:
     """The parameters that move only with coordinates which leave each event's factor alone."""
-    if not model.free:
-        return
-    with np.errstate(all="ignore"):
-        factors = sums[:, :-1] / sums[:, -1:]
-    before, after = factors[:_NUDGED_DRAWS], factors[len(values) :].reshape(*nudged.shape[:2], -1)
-    acts = ~np.isclose(after, before, rtol=1e-7, atol=0, equal_nan=True).all(axis=(1, 2))
-    moves = ~np.isclose(nudged, values[:_NUDGED_DRAWS], rtol=1e-12, atol=0).all(axis=1)
+    model, rng = prior.model, np.random.default_rng(0)
+    acts = np.zeros(x.shape[1], dtype=bool)
+    moves = np.zeros((len(acts), len(model.parameters)), dtype=bool)
+    for _ in range(_TRIES):
+        if not len(untold := np.flatnonzero(~acts)):
+            break
+        # Each of these coordinates in turn is moved to another draw's.
+        first, other = rng.choice(x, (2, _NUDGED_DRAWS))
+        moved = np.where(np.eye(len(acts))[untold, None], other, first)
+        values = prior.at(np.vstack([first, *moved]))[0]
+        sums, shape = evaluate(values).sums, (1 + len(untold), _NUDGED_DRAWS, -1)
+        with np.errstate(all="ignore"):
+            factors = (sums[:, :-1] / sums[:, -1:]).reshape(shape)
+        same = np.isclose(factors[1:], factors[0], rtol=1e-7, atol=0, equal_nan=True)
+        acts[untold], values = ~same.all(axis=(1, 2)), values.reshape(shape)
+        moves[untold] |= ~np.isclose(values[1:], values[0], rtol=1e-12, atol=0).all(axis=1)
     idle = np.array(list(model.parameters))[moves.any(axis=0) & ~moves[acts].any(axis=0)].tolist()
     variables = model.program.outline.variables.values()
     shaping = {name for each in variables for x in each.priors for name in identifiers(x.arguments)}

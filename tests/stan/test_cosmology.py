@@ -79,8 +79,9 @@ def test_redshift_and_volume_at_a_distance(universe, H0):
     np.testing.assert_allclose(found, np.log1p(Z), atol=5e-5)
     volume = 4 * np.pi * flat(H0, universe).differential_comoving_volume(Z)
     expected = volume.to_value("Gpc3/sr") / ((1 + Z) * d_slope * d**2)
-    found = call("volume_element", p, TABLE_Z, d, size=len(Z))
-    np.testing.assert_allclose(found, expected, rtol=1e-4)
+    found = call("volume_element", [*p, *np.log1p(Z)], TABLE_Z, d, size=len(Z))
+    # A running Planck mass is integrated on the table, and enters to the third power.
+    np.testing.assert_allclose(found, expected, rtol=2e-4 if universe["c_M"] else 1e-4)
     np.testing.assert_allclose(siren_distance(Z, H0, universe), [d, d_slope], rtol=1e-4)
 
 
