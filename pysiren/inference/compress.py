@@ -1,7 +1,8 @@
 """Choosing a small weighted subset of the samples that reproduces their sums near the posterior."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise, starmap
 
 import numpy as np
@@ -35,15 +36,17 @@ def kept_counts(size: float, events: int) -> list[int]:
     return [round(each * scale)] * events + [round(injections * scale)]
 
 
-def candidates(samples: Samples) -> tuple[Samples, np.ndarray]:
-    """Rows drawn evenly from each group, and how many of the group's rows each stands for."""
-    sizes = np.diff(samples.starts)
-    events = len(sizes) - 1
+def candidate_limits(events: int) -> np.ndarray:
+    """For each event, and then the injections."""
     scale = sparseness(events) ** 0.5
     each, injections = settings.CANDIDATES
-    limits = np.append(np.full(events, each * scale), injections / scale)
-    rows = samples.take(even_rows(samples, limits.round().astype(int)))
-    return rows, (sizes / np.diff(rows.starts))[rows.group]
+    return np.append(np.full(events, each * scale), injections / scale).round().astype(int)
+
+
+def candidates(samples: Samples, limits: Sequence[int]) -> tuple[Samples, np.ndarray]:
+    """Rows drawn evenly from each group, and how many of the group's rows each stands for."""
+    rows = samples.take(even_rows(samples, np.array(limits)))
+    return rows, (np.diff(samples.starts) / np.diff(rows.starts))[rows.group]
 
 
 class Compressor:
@@ -51,24 +54,22 @@ class Compressor:
 
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood = likelihood
-
-    @cached_property
-    def _candidates(self) -> tuple[Samples, np.ndarray]:
-        return candidates(self.likelihood.samples)
+        self._limits = candidate_limits(len(likelihood.catalog.names))
+        self._pool = lru_cache(1)(self._with_evaluator)
 
     @cached_property
     def rough(self) -> Likelihood:
         """An estimate of a large catalog's likelihood, good enough to search with."""
-        rows, each = self._candidates
+        rows, each = candidates(self.likelihood.samples, self._limits.tolist())
         if 2 * len(rows) > len(self.likelihood.samples):
             return self.likelihood
         return self.likelihood.on(
             replace(rows, factor=rows.factor * each, square_factor=rows.square_factor * each)
         )
 
-    @cached_property
-    def _weigh(self) -> Evaluator:
-        return self.likelihood.evaluator(self._candidates[0], weights=True)
+    def _with_evaluator(self, limits: tuple[int, ...]) -> tuple[Samples, np.ndarray, Evaluator]:
+        pool, stands_for = candidates(self.likelihood.samples, limits)
+        return pool, stands_for, self.likelihood.evaluator(pool, weights=True)
 
     def __call__(
         self, region: Exact, recipe: Recipe, rng: np.random.Generator, suspects: Exact | None = None
@@ -92,9 +93,12 @@ class Compressor:
         others = rng.permutation(np.setdiff1d(np.arange(len(region.values)), guides))
         region = region[np.concatenate([guides, others])[: max(recipe.guides, recipe.matched)]]
 
-        pool, stands_for = self._candidates
+        # An event that hangs on a few samples, as at a mass edge, must be able to keep just those.
+        scarce = np.quantile(region.neff, 0.05, axis=0, method="lower") * self._limits / sizes
+        whole = (scarce < counts) & (recipe.matched > 0) & (sizes > self._limits) & (powers > 0)
+        pool, stands_for, weigh = self._pool(tuple(np.where(whole, sizes, self._limits)))
         extra = [suspects.values] if suspects else []
-        guide_weights = self._weigh(np.vstack([region.values[: recipe.guides], *extra])).weights
+        guide_weights = weigh(np.vstack([region.values[: recipe.guides], *extra])).weights
         by_group = np.split(guide_weights, pool.starts[1:-1], axis=1)
         choices = [
             partial(select, weights, count, recipe.spread, rng.random())
