@@ -24,7 +24,7 @@ from pysiren.models.options import ModelOptions
 
 DRAWS = 48
 # A narrow taper acts only where it meets a sample, so idle parameters get more than one try.
-_NUDGED_DRAWS, _TRIES = 16, 8
+_NUDGED_DRAWS, _TRIES = 16, 4
 _ROWS = 10_000  # of the catalog's event samples, and as many injections
 # An integral is off if it misses by this plus four standard errors, and two differ likewise.
 _TOLERANCE, _SHIFT = 0.03, 0.01
