@@ -3,6 +3,8 @@ from .archives.datasets import data as data
 from .basics.errors import PysirenError as PysirenError
 from .catalogs.catalog import Catalog as Catalog
 from .catalogs.catalog import load_catalog as load_catalog
+from .catalogs.galaxies import Galaxies as Galaxies
+from .catalogs.galaxies import load_galaxies as load_galaxies
 from .figures.gallery import plot as plot
 from .inference.points import density as density
 from .inference.points import loglike as loglike

@@ -14,7 +14,7 @@ import xarray as xr
 from pysiren.basics.errors import PysirenError, listing, printable, unknown
 from pysiren.basics.files import PathLike
 from pysiren.basics.trees import open_tree, save_tree
-from pysiren.catalogs.columns import REQUIRED, SPINS, checked_columns, merge_copies
+from pysiren.catalogs.columns import REQUIRED, SKY, SPINS, checked_columns, merge_copies
 from pysiren.catalogs.records import Record
 
 FORMAT_VERSION = 1
@@ -29,8 +29,8 @@ class Catalog:
 
     `samples` (dimension `sample`, event after event) and `injections` (dimension `injection`)
     hold `m1_det` ≥ `m2_det`, `distance` in Mpc and `log_reference`; and, where known, `chi_eff`
-    and `a_1`, `a_2`, `cos_tilt_1`, `cos_tilt_2`. A spin column is NaN throughout an event that
-    lacks it. An event known exactly has one sample.
+    and `a_1`, `a_2`, `cos_tilt_1`, `cos_tilt_2`; and the samples, where known, `ra` and `dec` in
+    radians. Such a column is NaN throughout an event that lacks it. An event known exactly has one sample.
 
     `log_reference` is the log of the sampling prior (or of the draw density over the mixture
     weight) in (m1_det, m2_det, distance), times the ratio of its spin density to that of
@@ -94,7 +94,7 @@ class Catalog:
         header = [self.names, self.offsets.tolist(), self.n_generated, self.observing_time]
         digest = hashlib.sha256(json.dumps(header).encode())
         for table in (self.samples, self.injections):
-            for name in (*REQUIRED, *SPINS):
+            for name in (*REQUIRED, *SPINS, *SKY):
                 if name in table:
                     digest.update(name.encode())
                     digest.update(np.ascontiguousarray(table[name], dtype="<f8").data)

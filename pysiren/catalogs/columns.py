@@ -13,6 +13,7 @@ from pysiren.physics.spins import Array, effective_spin
 REQUIRED = ("m1_det", "m2_det", "distance", "log_reference")
 COMPONENT_SPINS = ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
 SPINS = ("chi_eff", *COMPONENT_SPINS)
+SKY = ("ra", "dec")
 
 _Rule = tuple[Callable[[Array], NDArray[np.bool_]], str]
 POSITIVE: _Rule = (lambda x: (x > 0) & (x < np.inf), "a positive number")
@@ -28,6 +29,8 @@ RULES: dict[str, _Rule] = {
     "cos_tilt_1": _COSINE,
     "cos_tilt_2": _COSINE,
     "chi_eff": _COSINE,
+    "ra": (lambda x: np.abs(x) <= 2 * np.pi + 1e-6, "in radians, between -2π and 2π"),
+    "dec": (lambda x: np.abs(x) <= np.pi / 2 + 1e-6, "in radians, between -π/2 and π/2"),
 }
 
 
@@ -35,7 +38,7 @@ def checked_columns(table: xr.Dataset, dim: str, groups: dict[str, int]) -> xr.D
     """Return `table` in double precision with `chi_eff` filled in, or say what is wrong with it.
 
     `groups` gives the description and the length of each run of rows, such as an event's samples.
-    A spin column may be NaN throughout a group that lacks it.
+    A column of spins or of sky positions may be NaN throughout a group that lacks it.
     """
     for name in REQUIRED:
         if name not in table:
@@ -96,7 +99,7 @@ def check_column(name: str, x: Array, rule: _Rule) -> None:
 def check_values(columns: dict[str, Array]) -> None:
     """Refuse impossible values among one event's samples, or among the injections."""
     for name, x in columns.items():
-        if not (name in SPINS and np.isnan(x).all()):
+        if not (name not in REQUIRED and np.isnan(x).all()):
             check_column(name, x, RULES[name])
     swapped = np.flatnonzero(columns["m2_det"] > columns["m1_det"])
     if swapped.size:

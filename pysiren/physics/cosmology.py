@@ -35,6 +35,18 @@ def distance_table(
     return z, np.log((cosmology.luminosity_distance(z) / cosmology.hubble_distance).to_value(""))
 
 
+def log_scaled_distance(z: np.ndarray, point: Mapping[str, float]) -> np.ndarray:
+    """ln(H0 d_L / c) at these redshifts."""
+    table_z, log_light = distance_table(0.02, *(point[name] for name in SHAPE_PARAMETERS))
+    return CubicSpline(np.log(table_z), log_light, bc_type="natural")(np.log(z))
+
+
+def redshift_at(log_scaled: np.ndarray, point: Mapping[str, float]) -> np.ndarray:
+    """The inverse of `log_scaled_distance`."""
+    table_z, log_light = distance_table(0.02, *(point[name] for name in SHAPE_PARAMETERS))
+    return np.exp(CubicSpline(log_light, np.log(table_z), bc_type="natural")(log_scaled))
+
+
 def siren_distance(
     z: np.ndarray, H0: Numbers, point: Mapping[str, float]
 ) -> tuple[np.ndarray, np.ndarray]:
