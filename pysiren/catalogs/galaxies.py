@@ -119,8 +119,8 @@ class Galaxies:
     @cached_property
     def fingerprint(self) -> str:
         """A SHA-256 of everything that enters the likelihood."""
-        header = [self.nside, self.start, self.smooth, dict(self.cosmology)]
-        digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+        header = [self.nside, self.start, self.smooth, *map(self.cosmology.get, SHAPE_PARAMETERS)]
+        digest = hashlib.sha256(np.array(header, float).data)
         for array in (self.pixels, self.sky_mean, *self.contrast):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
