@@ -39,7 +39,23 @@ class Scouts:
         return Scouts(draws.coordinates[:, -1], covariance), heights, late
 
 
-def proposed(target: StandIn, proposal: Proposal, count: int, rng: np.random.Generator) -> Cloud:
+@dataclass(frozen=True, eq=False)
+class _Uncovered:
+    """The posterior where ln of a proposal's density is below `fringe`, and zero elsewhere."""
+
+    whole: StandIn
+    proposal: Proposal
+    fringe: float
+
+    def at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        log_prior, log_density = self.whole.at(points)
+        apart = self.proposal.log_density(points) < self.fringe
+        return log_prior, np.where(apart, log_density, -np.inf)
+
+
+def proposed(
+    target: StandIn | _Uncovered, proposal: Proposal, count: int, rng: np.random.Generator
+) -> Cloud:
     points = proposal.draw(count, rng)
     return Cloud(points, *target.at(points), proposal.log_density(points))
 
@@ -75,7 +91,8 @@ def with_rival(
     """Points in each mode that matters, if the scouts go on to one that the `proposal` lacks.
 
     A climb favours a broad mode, which it fits sooner, over a narrow one that may hold far more.
-    So the scouts that it left behind get a better stand-in, more time, and a climb of their own.
+    So the scouts that it left behind get a better stand-in, more time, and a climb of their own,
+    which may not go where the proposal already does.
     """
     posterior = resampled(known, 1, settings.CLOUD_POINTS, rng)[0].allowed
     fringe = np.quantile(proposal.log_density(posterior.points), settings.FRINGE)
@@ -95,10 +112,11 @@ def with_rival(
         return []
     copies = np.resize(scouts.points[high], (settings.SCOUTS, proposal.dimensions))
     start = _cloud(target, replace(scouts, points=copies).moved(target, rng)[2])
-    found = climbed(target, Proposal.fitted([start], rng), settings.PATIENCE[0], rounds, rng)[1]
-    points = resampled(found, 1, settings.CLOUD_POINTS, rng)[0].points
+    rest = _Uncovered(target, proposal, fringe)
+    found = climbed(rest, Proposal.fitted([start], rng), settings.PATIENCE[0], rounds, rng)[1]
     lead = _level(found[-1]) - _level(known[-1])
-    if np.median(proposal.log_density(points)) > fringe or lead < -settings.NEGLIGIBLE:
+    logger.debug("What the proposal lacks has %.1f more in ln Z", lead)
+    if lead < -settings.NEGLIGIBLE:
         return []
     return found if lead > settings.NEGLIGIBLE else known + found
 
@@ -114,7 +132,11 @@ def _level(cloud: Cloud) -> float:
 
 
 def climbed(
-    target: StandIn, proposal: Proposal, patience: int, rounds: int, rng: np.random.Generator
+    target: StandIn | _Uncovered,
+    proposal: Proposal,
+    patience: int,
+    rounds: int,
+    rng: np.random.Generator,
 ) -> tuple[Proposal, list[Cloud]]:
     """Propose, weigh and fit again. While the proposal gains, earlier points would hold it back;
     once it stalls, they add up."""
