@@ -28,6 +28,11 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--free", action="append", metavar="NAME", help="sample a fixed parameter, such as Om")
     add("--guard", help="smooth (the default), cut, effective-samples or lvk")
     add("--max-variance", type=float, metavar="V", help="where the guard acts (default 4)")
+    add(
+        "--galaxies",
+        metavar="FILE",
+        help="from `pysiren galaxies`, or a line-of-sight file of gwcosmo",
+    )
     add("--bright-siren", metavar="FILE", help="distance samples, or GW170817 to download those")
     add("--host-velocity", type=float, nargs=2, metavar=("V", "ERROR"), help="in km/s")
     add("--siren-distance-prior", metavar="PRIOR", help="if the file does not record it")
@@ -38,7 +43,7 @@ def chosen_model(args: argparse.Namespace) -> Model:
     """The model that the command line describes."""
     given = vars(args)
     plain = ("split_h0", "own_h0", "evolving_peak", "free", "guard", "max_variance", "siren_h0")
-    options: Any = {key: given[key] for key in plain if key in given}
+    options: Any = {key: given[key] for key in (*plain, "galaxies") if key in given}
     options["fix"] = assignments("--fix", given.get("fix", []))
     options["priors"] = assignments("--prior", given.get("prior", []))
     host = given.get("host_velocity"), given.get("siren_distance_prior")

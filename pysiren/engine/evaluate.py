@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -14,6 +14,7 @@ from pysiren.engine.compiled import compile_model
 from pysiren.engine.inputs import Resolution, Target, point_options, program_data, write_data
 from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import Samples, one_sample
+from pysiren.engine.sight import sight_data
 from pysiren.models.model import Model
 
 # Enough rows to outweigh the tables, which are made again for each chunk, and few enough for the
@@ -47,19 +48,25 @@ class Evaluator:
         self._weights = weights
         edges = np.linspace(0, len(samples), -(-len(samples) // CHUNK_ROWS) + 1).astype(int)
         self._chunks = [samples.take(slice(*ends)) for ends in pairwise(edges)]
-        options = point_options(model, "summing", *["weighing"] * weights)
-        self._files = [
-            write_data(space.new_path(".json"), program_data(model, chunk, resolution) | options)
-            for chunk in self._chunks
-        ]
+        self._options = point_options(model, "summing", *["weighing"] * weights)
+        self._resolution = resolution
+        self._files = [space.new_path(".json") for _ in self._chunks]
         for file in self._files:  # gigabytes, for a large catalog
             weakref.finalize(self, file.unlink, missing_ok=True)
+
+    def _write(self, file: Path, chunk: Samples, values: np.ndarray) -> None:
+        """Only the galaxies' tables depend on the values."""
+        if chunk.sight or not file.exists():
+            data = program_data(self._model, replace(chunk, sight=None), self._resolution)
+            write_data(file, data | sight_data(chunk.sight, self._model, values) | self._options)
 
     def __call__(
         self, values: np.ndarray, advance: Callable[[float], object] = lambda share: None
     ) -> Evaluation:
         """Evaluate at each row of `values`, reporting each share of the work to `advance`."""
         space, averages = self._space, list(self._model.program.outline.event_averages)
+        for file, chunk in zip(self._files, self._chunks, strict=True):
+            self._write(file, chunk, values)
         ways = space.cores // np.gcd(space.cores, len(self._chunks))
         batches = np.array_split(values, min(len(values), ways))
         points = [write_points(space, self._model, batch) for batch in batches]

@@ -11,6 +11,7 @@ import orjson
 from pysiren.catalogs.columns import COMPONENT_SPINS
 from pysiren.engine.derive import slots
 from pysiren.engine.samples import Samples
+from pysiren.engine.sight import sight_data
 from pysiren.models.model import LEAST_MASS, Model
 from pysiren.models.outline import LIBRARY
 from pysiren.models.priors import UNBOUNDED, Parameter, Prior
@@ -115,6 +116,7 @@ def program_data(
         "siren_log_distance": [siren.table[0] for siren in model.bright_sirens],
         "siren_log_likelihood": [siren.table[1] for siren in model.bright_sirens],
         "siren_z": [siren.redshift for siren in model.bright_sirens],
+        **sight_data(samples.sight, model),
     }
 
 

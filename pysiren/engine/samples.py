@@ -1,12 +1,13 @@
 """The samples as Stan sees them: flat columns, in groups, each with a factor on its weight."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
 
 from pysiren.catalogs.catalog import Catalog
+from pysiren.engine.sight import Sight
 from pysiren.models.model import Model
 from pysiren.physics.spins import isotropic_chi_eff_density
 
@@ -24,6 +25,7 @@ class Samples:
     square_factor: np.ndarray
     noise_factor: np.ndarray  # like square_factor, for the variance that compression adds
     has_spins: np.ndarray  # true for a leading run of rows
+    sight: Sight | None = None  # of the galaxies
 
     def __len__(self) -> int:
         return len(self.group)
@@ -41,16 +43,18 @@ class Samples:
             self.square_factor[rows],
             self.noise_factor[rows],
             self.has_spins[rows],
+            self.sight and self.sight.take(rows),
         )
 
     def followed_by(self, other: Samples) -> Samples:
-        """The other's groups come after these."""
+        """The other's groups come after these, and see no galaxies."""
         other = replace(other, group=other.group + self.group[-1] + 1)
-        _, *names = (each.name for each in fields(self))
-        return Samples(
+        _, *names, _ = (each.name for each in fields(self))
+        both = Samples(
             {name: np.append(column, other.columns[name]) for name, column in self.columns.items()},
             *(np.append(getattr(self, name), getattr(other, name)) for name in names),
         )
+        return replace(both, sight=self.sight and self.sight.followed_by_blind(len(other)))
 
 
 def even_rows(samples: Samples, limits: np.ndarray) -> np.ndarray:
@@ -93,9 +97,9 @@ def samples_drawn(catalog: Catalog) -> np.ndarray:
     return np.append(catalog.events["n_samples"].values, catalog.n_generated)
 
 
-def catalog_samples(catalog: Catalog, spin_columns: Sequence[str]) -> Samples:
+def catalog_samples(catalog: Catalog, model: Model) -> Samples:
     """One group for each event and a last one for the injections. The sums are mean weights."""
-    catalog.require_columns(spin_columns)
+    catalog.require_columns(spin_columns := model.program.spin_columns)
     found = catalog.injections.sizes["injection"]
 
     def joined(name: str) -> np.ndarray:
@@ -106,4 +110,5 @@ def catalog_samples(catalog: Catalog, spin_columns: Sequence[str]) -> Samples:
     group = np.repeat(np.arange(len(counts)), counts)
     columns = {name: joined(name) for name in ("m1_det", "m2_det", "distance", *spin_columns)}
     inverse_reference = np.exp(-joined("log_reference")) / samples_drawn(catalog)[group]
-    return make_samples(columns, group, inverse_reference)
+    sight = model.galaxies and Sight.of(catalog, model.galaxies)
+    return replace(make_samples(columns, group, inverse_reference), sight=sight)

@@ -1,5 +1,6 @@
 """Checks on a finished fit that convergence diagnostics cannot make."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -28,7 +29,8 @@ def coverage_problems(likelihood: Likelihood, final: Exact) -> list[str]:
 
 
 def _log_likelihood(likelihood: Likelihood, values: np.ndarray, other: Catalog) -> np.ndarray:
-    return Likelihood(likelihood.space, other, likelihood.model, SOFT)(values).log_likelihood
+    model = replace(likelihood.model, galaxies=None)
+    return Likelihood(likelihood.space, other, model, SOFT)(values).log_likelihood
 
 
 def normalisation_notes(likelihood: Likelihood, final: Exact) -> list[str]:

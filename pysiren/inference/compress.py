@@ -10,6 +10,7 @@ import numpy as np
 from pysiren.engine.evaluate import Evaluator
 from pysiren.engine.samples import Samples, even_rows
 from pysiren.inference import settings
+from pysiren.inference.hosts import pooled
 from pysiren.inference.likelihood import Exact, Likelihood
 from pysiren.inference.settings import Recipe
 from pysiren.inference.weights import chances
@@ -43,10 +44,10 @@ def candidate_limits(events: int) -> np.ndarray:
     return np.append(np.full(events, each * scale), injections / scale).round().astype(int)
 
 
-def candidates(samples: Samples, limits: Sequence[int]) -> tuple[Samples, np.ndarray]:
+def candidates(samples: Samples, limits: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
     """Rows drawn evenly from each group, and how many of the group's rows each stands for."""
-    rows = samples.take(even_rows(samples, np.array(limits)))
-    return rows, (np.diff(samples.starts) / np.diff(rows.starts))[rows.group]
+    rows, sizes = even_rows(samples, np.array(limits)), np.diff(samples.starts)
+    return rows, (sizes / np.minimum(sizes, limits))[samples.group[rows]]
 
 
 class Compressor:
@@ -60,30 +61,33 @@ class Compressor:
     @cached_property
     def rough(self) -> Likelihood:
         """An estimate of a large catalog's likelihood, good enough to search with."""
-        rows, each = candidates(self.likelihood.samples, self._limits.tolist())
-        if 2 * len(rows) > len(self.likelihood.samples):
+        samples = self.likelihood.samples
+        rows, each = candidates(samples, self._limits.tolist())
+        if 2 * len(rows) > len(samples):
             return self.likelihood
+        few = samples.take(rows)
         return self.likelihood.on(
-            replace(rows, factor=rows.factor * each, square_factor=rows.square_factor * each)
+            replace(few, factor=few.factor * each, square_factor=few.square_factor * each)
         )
 
-    def _with_evaluator(self, limits: tuple[int, ...]) -> tuple[Samples, np.ndarray, Evaluator]:
-        pool, stands_for = candidates(self.likelihood.samples, limits)
-        return pool, stands_for, self.likelihood.evaluator(pool, weights=True)
+    def _with_evaluator(self, limits: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, Evaluator]:
+        samples = replace(self.likelihood.samples, sight=None)
+        rows, stands_for = candidates(samples, limits)
+        return rows, stands_for, self.likelihood.evaluator(samples.take(rows), weights=True)
 
     def __call__(
         self, region: Exact, recipe: Recipe, rng: np.random.Generator, suspects: Exact | None = None
     ) -> Samples | None:
         """A subset drawn without bias, and then calibrated to be nearly exact around `region`;
         or None, if that would not halve the cost. Those heavy at `suspects` are kept."""
-        everything = self.likelihood.samples
+        everything = pooled(self.likelihood, region.values)
         sizes = np.diff(everything.starts)
         events = len(sizes) - 1
         counts = kept_counts(recipe.size, events)
         # The events' errors add in ln L, and the injections' counts once for each.
         ridges = settings.RIDGE * sparseness(events) ** np.append(np.ones(events), 3)
         if cost(int(np.minimum(sizes, counts).sum())) > cost(len(everything)) / 2:
-            return None
+            return everything if everything.sight else None
         powers = self.likelihood.powers
         # The blocks' shares show which samples are heavy at each point. Guides that differ most in
         # them find the samples that are heavy only now and then, which cause the worst errors.
@@ -96,7 +100,8 @@ class Compressor:
         # An event that hangs on a few samples, as at a mass edge, must be able to keep just those.
         scarce = np.quantile(region.neff, 0.05, axis=0, method="lower") * self._limits / sizes
         whole = (scarce < counts) & (recipe.matched > 0) & (sizes > self._limits) & (powers > 0)
-        pool, stands_for, weigh = self._pool(tuple(np.where(whole, sizes, self._limits)))
+        numbers, stands_for, weigh = self._pool(tuple(np.where(whole, sizes, self._limits)))
+        pool = everything.take(numbers)
         extra = [suspects.values] if suspects else []
         guide_weights = weigh(np.vstack([region.values[: recipe.guides], *extra])).weights
         by_group = np.split(guide_weights, pool.starts[1:-1], axis=1)

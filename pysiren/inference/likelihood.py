@@ -65,7 +65,7 @@ class Likelihood:
         self, space: Workspace, catalog: Catalog, model: Model, resolution: Resolution = EXACT
     ) -> None:
         self.space, self.catalog, self.model = space, catalog, model
-        self.samples = catalog_samples(catalog.distinct, model.program.spin_columns)
+        self.samples = catalog_samples(catalog.distinct, model)
         self.drawn = samples_drawn(catalog.distinct)
         events = len(catalog.names)
         self.powers = np.append(np.ones(events), -events)  # of each group's mean weight in L

@@ -14,6 +14,7 @@ from pysiren.catalogs.catalog import Catalog, as_catalog
 from pysiren.engine.densities import rate_density
 from pysiren.engine.inputs import FINEST
 from pysiren.engine.processes import workspace
+from pysiren.inference.hosts import check_overlap
 from pysiren.inference.likelihood import Likelihood
 from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
@@ -34,10 +35,11 @@ def loglike(
 
     `at` has one point a row. A column overrides a fixed value, and other columns are ignored.
     """
-    model = load_model(model, **options)
+    model, catalog = load_model(model, **options), as_catalog(catalog)
     values = parameter_values(model, at)
+    check_overlap(catalog, model)
     with workspace(cores) as space:
-        exact = Likelihood(space, as_catalog(catalog), reaching(model, values), FINEST)(values)
+        exact = Likelihood(space, catalog, reaching(model, values), FINEST)(values)
     return pd.DataFrame({"log_likelihood": exact.log_likelihood, "variance": exact.variance})
 
 

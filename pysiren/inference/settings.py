@@ -49,6 +49,9 @@ ALLOWANCE, LEAST_ALLOWANCE = 3, 2
 # Edges are sharpened, to at most 8 times, until their blur scatters ln L by no more than this.
 # Needlessly sharp ones make NUTS diverge.
 BLUR_ERROR, SHARPEST = 0.6, 8
+# With galaxies, an event's samples share a table in each of so many shells of distance. They are
+# weighed at so many points, and this much is spread evenly over them besides.
+SHELLS, HOST_POINTS, HOST_SPREAD = 6, 6, 0.02
 
 # The proposal
 

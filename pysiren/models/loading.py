@@ -39,6 +39,7 @@ class ModelFile(Settings):
     max_variance: float | None = None
     bright_sirens: list[_Siren] = []
     siren_h0: str | None = None
+    galaxies: str | None = None
 
 
 def list_models() -> dict[str, str]:
@@ -126,6 +127,8 @@ def _with_file_options(model: Model, content: dict[str, Any], folder: Path) -> M
         bright_siren(_beside(folder, siren.pop("samples")), **siren)
         for siren in content.get("bright_sirens", [])
     ]
+    if options.get("galaxies"):
+        options["galaxies"] = folder / options["galaxies"]
     return with_options(model, **options)
 
 

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 
-from pydantic import TypeAdapter
+from pydantic import InstanceOf, TypeAdapter
 
 from pysiren.basics.errors import PysirenError
+from pysiren.catalogs.galaxies import Galaxies
 from pysiren.models.guard import Guard
 from pysiren.models.outline import COSMOLOGY
 from pysiren.models.priors import Parameter
@@ -34,6 +35,7 @@ class Model:
     max_rate: float | None = None  # top of a uniform prior on R0; None for the 1/R0 prior
     bright_sirens: tuple[BrightSiren, ...] = ()
     siren_h0: str | None = None  # needed only when there are several
+    galaxies: InstanceOf[Galaxies] | None = None
 
     def __post_init__(self) -> None:
         if not (
@@ -96,6 +98,7 @@ class Model:
             "R0": f"uniform(0, {self.max_rate:g})" if self.max_rate else "1/R0",
             "features": ", ".join(f"{feature} ({h0})" for feature, h0 in self.hubble.items()),
             "guard": str(self.guard),
+            **({"galaxies": str(self.galaxies)} if self.galaxies else {}),
         }
 
     def hubble_of(self, feature: str) -> str:
@@ -105,8 +108,18 @@ class Model:
         return self.hubble[self.mass_features[0] if feature == "mass" else feature]
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        """The galaxies are too large for it, so it has only their fingerprint."""
+        content = asdict(replace(self, galaxies=None))
+        del content["galaxies"]
+        return json.dumps(
+            content | ({"galaxies": self.galaxies.fingerprint} if self.galaxies else {})
+        )
 
     @classmethod
-    def from_json(cls, text: str) -> Model:
-        return TypeAdapter(cls).validate_python(json.loads(text))
+    def from_json(cls, text: str, galaxies: Galaxies | None = None) -> Model:
+        content = json.loads(text)
+        if isinstance(content, dict) and content.pop("galaxies", None) != (
+            galaxies and galaxies.fingerprint
+        ):
+            raise PysirenError("The galaxies are not those that the model was stored with.")
+        return replace(TypeAdapter(cls).validate_python(content), galaxies=galaxies)

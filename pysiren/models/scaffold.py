@@ -29,8 +29,10 @@ def new_model(
     Options that a Stan program does not hold, if there are any, go in `name`.toml.
     """
     model = load_model(like, **options)
-    if model.bright_sirens:
-        raise PysirenError("Start from a model with no bright siren: that is an option of a fit.")
+    if model.bright_sirens or model.galaxies:
+        raise PysirenError(
+            "Start from a model with no bright siren and no galaxies: those are options of a fit."
+        )
     stem = Path(str(name).removesuffix(".stan"))
     stan, toml = (check_output(f"{stem}{suffix}", overwrite) for suffix in (".stan", ".toml"))
     text, settings = literal_program(_with_one_h0(model), with_library=False), _settings(model)

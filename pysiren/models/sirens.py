@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
 
 from pysiren.basics.errors import PysirenError
-from pysiren.physics.cosmology import DEFAULT_COSMOLOGY, siren_distance
+from pysiren.physics.cosmology import DEFAULT_COSMOLOGY, SPEED_OF_LIGHT, siren_distance
 
-SPEED_OF_LIGHT = 299792.458  # km/s
 # A siren's sources are taken to be spread evenly in d³, which fails by about z, and here by 20%.
 MAX_VELOCITY = 60_000.0
 TABLE_NODES = 1000

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from pysiren.physics.spins import Numbers
 
+SPEED_OF_LIGHT = 299_792.458  # km/s
 SHAPE_PARAMETERS = ("Om", "w0", "wa")
 GENERAL_RELATIVITY = {"Xi0": 1.0, "n": 2.0, "c_M": 0.0, "D": 4.0, "log10_R_c": 3.0, "n_D": 1.0}
 DEFAULT_COSMOLOGY = {"Om": 0.3065, "w0": -1.0, "wa": 0.0} | GENERAL_RELATIVITY

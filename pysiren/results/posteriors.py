@@ -15,6 +15,7 @@ from scipy import stats
 
 from pysiren.basics.errors import unknown
 from pysiren.catalogs.catalog import Catalog
+from pysiren.catalogs.galaxies import Galaxies
 from pysiren.compiler.declarations import split_name
 from pysiren.models.model import Model
 from pysiren.physics.cosmology import SHAPE_PARAMETERS, expansion_rate
@@ -34,7 +35,9 @@ class Posterior:
 
     @cached_property
     def model(self) -> Model:
-        return Model.from_json(self.tree.attrs["model"])
+        stored = self.tree.children.get("galaxies")
+        galaxies = None if stored is None else Galaxies.from_tree(stored)
+        return Model.from_json(self.tree.attrs["model"], galaxies)
 
     @cached_property
     def catalog(self) -> Catalog:

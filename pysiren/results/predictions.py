@@ -55,7 +55,7 @@ class Reweighted:
 def reweighted(fit: Posterior) -> Reweighted:
     """The catalog's samples and injections, weighted by the population at some draws."""
     catalog, model, points = fit.catalog.distinct, fit.model, fit.points(_DRAWS)
-    samples = catalog_samples(catalog, model.program.spin_columns)
+    samples = catalog_samples(catalog, model)
     limits = np.full(
         len(samples.starts) - 1, max(_EVENT_ROWS // len(catalog.names), _MIN_PER_EVENT)
     )

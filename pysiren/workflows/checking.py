@@ -74,7 +74,7 @@ def check(
         prior = JointPrior(space, model)
         values, coordinates = _from_the_prior(prior)
         points = pd.DataFrame(values, columns=list(model.parameters))
-        samples = catalog_samples(catalog, model.program.spin_columns)
+        samples = catalog_samples(catalog, model)
         events = len(catalog.names)
         samples = samples.take(even_rows(samples, np.append([_ROWS // events + 1] * events, _ROWS)))
         evaluate = Evaluator(space, model, samples, EXACT)

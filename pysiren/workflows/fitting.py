@@ -4,6 +4,7 @@ import json
 import logging
 import secrets
 import time
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Unpack
@@ -15,6 +16,7 @@ from pysiren.basics.errors import PysirenError
 from pysiren.basics.files import PathLike, check_output
 from pysiren.catalogs.catalog import Catalog, as_catalog
 from pysiren.catalogs.checks import Names, checked
+from pysiren.catalogs.columns import SKY
 from pysiren.catalogs.names import matching, name_in
 from pysiren.engine.compiled import compile_model, slow_lines
 from pysiren.engine.generated import generated
@@ -24,6 +26,7 @@ from pysiren.inference.checkpoints import checkpoint
 from pysiren.inference.checks import coverage_problems, normalisation_notes
 from pysiren.inference.diagnostics import MIN_ESS
 from pysiren.inference.groups import local_rate, prior_group, run_groups
+from pysiren.inference.hosts import check_overlap, host_curves, host_problems
 from pysiren.inference.integrals import prior_integral
 from pysiren.inference.likelihood import Likelihood
 from pysiren.inference.sampler import Progress, Sampler
@@ -71,6 +74,9 @@ def fit(
     model, catalog = load_model(model, **options), as_catalog(catalog)
     check_limits(seed=seed or 0, chains=chains, max_draws=max_draws, min_ess=min_ess)
     catalog = ready_to_fit(catalog, model, accept)
+    if model.galaxies:
+        sky = (catalog.samples[name].values for name in SKY)
+        model = replace(model, galaxies=model.galaxies.towards(*sky))
 
     executable = compile_model(model)
     for line in slow_lines(executable, model.program.main):
@@ -120,6 +126,7 @@ def ready_to_fit(catalog: Catalog, model: Model, accept: Names = ()) -> Catalog:
                 "twice. Leave it out of the catalog with --exclude."
             )
     catalog.require_columns(model.program.spin_columns)
+    check_overlap(catalog, model)
     return checked(catalog, accept, model.program.spin_columns)
 
 
@@ -131,6 +138,11 @@ def _tree(likelihood: Likelihood, state: Progress, cmdstan_version: str) -> xr.D
     problems = run.diagnostics.problems
     if "population-coverage" not in catalog.record.accepted:
         problems += coverage_problems(likelihood, final)
+    groups = {"catalog": catalog.to_tree()}
+    if model.galaxies:
+        curves = host_curves(likelihood, final.values)
+        problems += host_problems(model, curves, final.values)
+        groups |= {"galaxies": model.galaxies.to_tree(), "hosts": xr.DataTree(curves)}
     derived = (
         {}
         if unnormalised or "R0" in model.parameters
@@ -163,5 +175,4 @@ def _tree(likelihood: Likelihood, state: Progress, cmdstan_version: str) -> xr.D
     if not run.diagnostics.problems and (of_prior := prior_integral(prior, state.rng)):
         log_z, error = run.integral[0] - of_prior[0], np.hypot(run.integral[1], of_prior[1])
         tree["evidence"] = xr.Dataset({"log_z": log_z, "error": error})
-    tree["catalog"] = catalog.to_tree()
-    return tree
+    return tree.assign(groups)

@@ -67,7 +67,7 @@ def stan(
 
 
 def _data(catalog: Catalog, model: Model) -> bytes:
-    samples = catalog_samples(catalog.distinct, model.program.spin_columns)
+    samples = catalog_samples(catalog.distinct, model)
     target = Target(samples_drawn(catalog.distinct), catalog.observing_time)
     return to_json(program_data(model, samples, _RESOLUTION, target))
 

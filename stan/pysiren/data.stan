@@ -53,3 +53,11 @@ int n_siren_nodes;
 array[n_sirens, n_siren_nodes] real siren_log_distance;
 array[n_sirens, n_siren_nodes] real siren_log_likelihood;
 array[n_sirens] real siren_z;
+
+// Galaxies: the hosts' density contrast along n_los lines of sight, one table after another.
+int n_los;
+array[n_los + 1] int los_start;
+vector[los_start[n_los + 1] - 1] los_contrast;
+real los_spacing;                     // of the nodes, in ln(H0 d_L / c)
+array[n_los ? N : 0] int los_number;  // each sample's table
+vector[n_los ? N : 0] los_position;   // nodes past its start, before los_offsets() shifts it down

@@ -11,6 +11,7 @@
 #include pysiren/functions/spin.stan
 #include pysiren/functions/cosmology.stan
 #include pysiren/functions/evolution.stan
+#include pysiren/functions/galaxies.stan
 #include pysiren/functions/priors.stan
 #include pysiren/functions/likelihood.stan
 #include pysiren/functions/coverage.stan
@@ -33,6 +34,8 @@ void log_sums() {}
 void log_uniform_rate_factor() {}
 void log_wall() {}
 void log_wave_distances() {}
+void los_cells() {}
+void los_offsets() {}
 void noise_measures() {}
 void normal_mass() {}
 void planck_mass_running() {}

@@ -21,6 +21,16 @@ vector[N] has_spins = append_row(ones_vector(n_with_spins), zeros_vector(N - n_w
 vector[rows(a_1)] log_a = log(a_1 .* a_2 + 1e-30);
 vector[rows(a_1)] log1m_a = log((1 - a_1) .* (1 - a_2) + 1e-30);
 
+// The galaxies' contrast as a straight line in each cell, against the position in its own table.
+array[rows(los_position)] int los_ticks = to_int(to_array_1d(1024 * los_position));
+vector[rows(los_contrast)] los_slope, los_intercept;
+for (line in 1:n_los) {
+  for (node in los_start[line]:los_start[line + 1] - 2) {
+    los_slope[node] = los_contrast[node + 1] - los_contrast[node];
+    los_intercept[node] = los_contrast[node] - los_slope[node] * (node - los_start[line]);
+  }
+}
+
 // Li et al. 2024: 15 knots, even in ln m on [5, 100].
 matrix[G, 13] mass_spline = to_matrix(
     spline_basis(to_array_1d(m), exp(linspaced_array(15, log(5), log(100)))));

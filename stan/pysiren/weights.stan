@@ -8,3 +8,12 @@ if (n_with_spins == N) {
 } else {
   sample_weight = sample_weight .* (p_spin .* has_spins + (1 - has_spins));
 }
+if (n_los) {
+  array[B] real los_frame = los_offsets(node_log_distance, H0_redshift, distance_table, table_log_z);
+  vector[N] los_shift = interpolate(as_vector(divided(los_frame, los_spacing)), distance_cell,
+                                    distance_position);
+  array[N] int los_cell = los_cells(los_ticks, redshift_ticks(los_frame, distance_ticks, los_spacing),
+                                    los_number, los_start);
+  sample_weight = sample_weight
+                  .* (los_intercept[los_cell] + los_slope[los_cell] .* (los_position - los_shift));
+}
