@@ -1,16 +1,12 @@
 """The priors that a Dingo result records."""
 
-import ast
-import warnings
 from collections.abc import Mapping
-from typing import Any
 
 import h5py
 
 from pysiren.basics.errors import PysirenError
-from pysiren.readers.fields import as_text, member
+from pysiren.readers.fields import as_text, member, parse_literal
 
-_MAX_SETTINGS = 1_000_000  # characters
 # What `default` stands for. The default tilts are isotropic, which needs no record.
 _DEFAULTS = {
     "luminosity_distance": "Uniform(minimum=100, maximum=6000)",
@@ -23,7 +19,8 @@ _DEFAULTS = {
 
 def prior_texts(file: h5py.File) -> dict[str, str]:
     """By parameter: the priors of the training set, or those that importance sampling put in."""
-    settings = _settings(as_text(file.attrs["settings"]))
+    if (settings := parse_literal(as_text(file.attrs["settings"]))) is None:
+        raise PysirenError("its settings, which hold its priors, are damaged.")
     if member(settings, "train_settings", "data", "unconditional"):
         settings = member(settings, "base")
     extrinsic = member(settings, "train_settings", "data", "extrinsic_prior")
@@ -37,12 +34,3 @@ def prior_texts(file: h5py.File) -> dict[str, str]:
             text = as_text(value)
             texts[str(name)] = _DEFAULTS.get(name, "") if text.lower() == "default" else text
     return texts
-
-
-def _settings(text: str) -> Any:
-    """A printed dictionary. Only literals are read, so nothing in it is run."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(text[:_MAX_SETTINGS])
-    except ValueError, TypeError, SyntaxError, RecursionError, MemoryError:
-        raise PysirenError("its settings, which hold its priors, are damaged.") from None

@@ -1,5 +1,7 @@
 """Named columns out of HDF5 objects, tables and arrays, reading only those that are asked for."""
 
+import ast
+import warnings
 import zlib
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -19,6 +21,7 @@ from pysiren.physics.spins import Array
 from pysiren.readers.spellings import displaced, normalised
 
 MAX_JSON_BYTES = 2**30
+_MAX_LITERAL = 1_000_000  # characters
 TEXT_COLUMNS = ("name", "run")
 
 Fields = dict[str, Array]
@@ -50,6 +53,15 @@ def parse_json(content: bytes) -> Any:
         return jiter.from_json(content, allow_inf_nan=True)
     except ValueError as error:
         raise PysirenError(f"not valid JSON, or truncated ({error}).") from None
+
+
+def parse_literal(text: str) -> Any:
+    """A printed dictionary, or None. Only literals are read, so nothing in it is run."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text[:_MAX_LITERAL])
+    except ValueError, TypeError, SyntaxError, RecursionError, MemoryError:
+        return None
 
 
 def as_text(value: Any) -> str:
