@@ -21,7 +21,7 @@ from pysiren.readers.fields import load_json, parse_json, reading
 
 logger = logging.getLogger(__name__)
 
-# Extracts over raw files, with a margin: GWTC-4.0's 39 GB hold 11 million samples, or 0.8 GB.
+# Extracts over raw files, with a margin: GWTC-4.0's 39 GB hold 11 million samples, or 1 GB.
 _EXTRACT_SHARE = 0.03
 _MOST_UNREADABLE = 3
 

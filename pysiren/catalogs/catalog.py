@@ -30,7 +30,8 @@ class Catalog:
     `samples` (dimension `sample`, event after event) and `injections` (dimension `injection`)
     hold `m1_det` ≥ `m2_det`, `distance` in Mpc and `log_reference`; and, where known, `chi_eff`
     and `a_1`, `a_2`, `cos_tilt_1`, `cos_tilt_2`; and the samples, where known, `ra` and `dec` in
-    radians. Such a column is NaN throughout an event that lacks it. An event known exactly has one sample.
+    radians. Such a column is NaN throughout an event that lacks it, and for positions `no_sky` in
+    `events` may say why. An event known exactly has one sample.
 
     `log_reference` is the log of the sampling prior (or of the draw density over the mixture
     weight) in (m1_det, m2_det, distance), times the ratio of its spin density to that of
@@ -143,10 +144,7 @@ class Catalog:
         """Refuse a model that needs spin columns which some events lack."""
         lacking: dict[str, list[str]] = {}
         for column in columns:
-            missing = np.ones(len(self.names), dtype=bool)
-            if column in self.samples:
-                missing = np.isnan(self.samples[column].values[self.offsets[:-1]])
-            if missing.any():
+            if (missing := self._lacks(column)).any():
                 events = ", ".join(np.array(self.names)[missing])
                 lacking.setdefault(events, []).append(column)
         if lacking:
@@ -156,10 +154,35 @@ class Catalog:
                 "Use samples that have them, or a model without those spins."
             )
 
+    def require_sky(self) -> None:
+        """Refuse events without sky positions, which a galaxy catalog needs."""
+        if lacking := self._without_sky():
+            causes = "; ".join(f"{listing(events)}: {why}" for why, events in lacking.items())
+            raise PysirenError(
+                f"Galaxies need sky positions, which the catalog lacks for {causes}. Make it "
+                "again from samples with ra and dec in radians, drawn under an isotropic prior "
+                "(gwtc3 has them, and gwtc3-lite does not), or leave those events out."
+            )
+
+    def _lacks(self, column: str) -> np.ndarray:
+        """For each event."""
+        if column not in self.samples:
+            return np.ones(len(self.names), dtype=bool)
+        return np.isnan(self.samples[column].values[self.offsets[:-1]])
+
+    def _without_sky(self) -> dict[str, list[str]]:
+        """The events that have no positions, by the reason."""
+        reasons = self.events.to_pandas().get("no_sky", {})
+        by_reason: dict[str, list[str]] = {}
+        for name in np.array(self.names)[self._lacks("ra") | self._lacks("dec")]:
+            by_reason.setdefault(reasons.get(name) or "none were stored", []).append(name)
+        return by_reason
+
     def describe(self) -> str:
         """A table of the events and their priors, then the injections and what was left out."""
         table = self.events.to_pandas().rename(columns={"n_samples": "samples"})
-        shown = [c for c in table if c != "file" and (table[c].notna() & (table[c] != "")).any()]
+        table = table.drop(columns=["file", "no_sky"], errors="ignore")
+        shown = [c for c in table if (table[c].notna() & (table[c] != "")).any()]
         lines = [
             table[shown]
             .reset_index()
@@ -169,6 +192,10 @@ class Catalog:
             f"{self.injections.sizes['injection']:,} injections found of {self.n_generated:,.0f} "
             f"generated, over {self.observing_time:.3g} years.",
             f"Threshold: {self.threshold or 'not recorded'}.",
+            *(
+                f"No sky positions for {'any event' if e == self.names else listing(e)}: {why}."
+                for why, e in self._without_sky().items()
+            ),
             *(f"Left out {e}: {why}." for e, why in self.record.left_out.items()),
         ]
         if read_as := self.provenance.get("injections_read_as"):

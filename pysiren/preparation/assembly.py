@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from pysiren.basics.errors import PysirenError, listing
 from pysiren.catalogs.catalog import Catalog
-from pysiren.catalogs.columns import REQUIRED, SPINS
+from pysiren.catalogs.columns import REQUIRED, SKY, SPINS
 from pysiren.readers.events import DESCRIPTIONS
 from pysiren.readers.fields import reading
 
@@ -140,9 +140,9 @@ def _read_all(candidates: Sequence[Candidate]) -> list[tuple[Candidate, xr.Datas
 
 
 def _joined(events: list[xr.Dataset]) -> xr.Dataset:
-    """Event after event, with NaN for the spins that an event lacks."""
+    """Event after event, with NaN for the spins or positions that an event lacks."""
     joined = {}
-    for name in (*REQUIRED, *SPINS):
+    for name in (*REQUIRED, *SPINS, *SKY):
         if any(name in event for event in events):
             parts = [
                 event.variables[name].data

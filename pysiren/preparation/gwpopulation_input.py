@@ -12,7 +12,8 @@ from pysiren.physics.frames import FixedCosmology
 from pysiren.preparation.user_files import prepare
 from pysiren.readers.cosmologies import fixed_cosmology
 from pysiren.readers.draw_densities import detector_density, log_isotropic
-from pysiren.readers.fields import Columns, Fields, reading, require
+from pysiren.readers.fields import Columns, Fields, column_names, reading, require
+from pysiren.readers.spellings import QUANTITIES, SKY, normalised
 from pysiren.readers.weights import weight_columns
 
 _SPINS = {"components": COMPONENT_SPINS, "chi_eff": ("chi_eff",), "none": ()}
@@ -51,7 +52,7 @@ def from_gwpopulation(
     events = {}
     for name, posterior in posteriors.items():
         with reading(f"Event {name}"):
-            events[name] = catalog_columns(posterior, of_events, prior_spins)
+            events[name] = catalog_columns(posterior, of_events, prior_spins) | _sky(posterior)
     with reading("The injections"):
         found: dict[str, Any] = _selected(injections, of_injections, prior_spins)
         for name in weight_columns(found):
@@ -71,6 +72,12 @@ def catalog_columns(table: Any, cosmology: FixedCosmology | None, spins: str | N
     log_reference = np.log(x["prior"]) + log_jacobian - log_isotropic(x, columns)
     kept = {name: x[name] for name in (*SPINS, *weight_columns(x)) if name in x}
     return kept | columns | {"log_reference": log_reference}
+
+
+def _sky(table: Any) -> dict[str, Any]:
+    """Its columns of sky positions as they are, for `prepare` to judge."""
+    names = column_names(table)
+    return {name: table[name] for name in names if QUANTITIES.get(normalised(name)) in SKY}
 
 
 def _selected(table: Any, cosmology: FixedCosmology | None, spins: str | None) -> Fields:

@@ -15,7 +15,7 @@ from scipy.special import softmax
 from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.catalog import KIND, Catalog, load_catalog
 from pysiren.catalogs.checks import CHECKS
-from pysiren.catalogs.columns import SPINS
+from pysiren.catalogs.columns import SKY, SPINS
 from pysiren.catalogs.thresholds import Threshold
 from pysiren.preparation.assembly import THE_INJECTIONS
 from pysiren.readers.events import DESCRIPTIONS, lighter_mass
@@ -58,7 +58,7 @@ class StoredEvent:
         catalog, i = self.catalog, self.position
         name, record = catalog.names[i], catalog.record
         samples = catalog.samples.isel(sample=slice(*catalog.offsets[i : i + 2]))
-        absent = [spin for spin in SPINS if spin in samples and np.isnan(samples[spin][0])]
+        absent = [key for key in (*SPINS, *SKY) if key in samples and np.isnan(samples[key][0])]
         events, x = catalog.events, {str(key): column.values for key, column in samples.items()}
         weights = softmax(2 * np.log(x["distance"]) - x["log_reference"])
         return samples.drop_vars(absent).assign_attrs(

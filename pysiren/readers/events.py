@@ -35,6 +35,7 @@ from pysiren.readers.sample_columns import (
     spin_components,
 )
 from pysiren.readers.sample_files import Analysis, read_analysis
+from pysiren.readers.sky import sky_positions
 from pysiren.readers.spin_priors import spin_prior
 
 DESCRIPTIONS = (
@@ -46,6 +47,7 @@ DESCRIPTIONS = (
     "spin_prior",
     "format",
     "masses",
+    "no_sky",
 )
 _ESCAPE = "give the prior's logarithm in a column log_reference"
 
@@ -114,9 +116,12 @@ def read_event(source: Any, options: EventOptions) -> xr.Dataset:
             "Use the high-spin analysis, with --label if the file has one."
         )
     read_as = analysis.pipeline.name + ", weighted" * ("weight" in analysis.fields)
-    described = [file_name, analysis.label, *described, read_as, analysis.masses]
+    sky_priors = [analysis.sky_priors.get(label, {}) for label in (analysis.label, *labels)]
+    sky, no_sky = sky_positions(analysis.fields, sky_priors)
+    no_sky = analysis.unread_sky or no_sky
+    described = [file_name, analysis.label, *described, read_as, analysis.masses, no_sky]
     return xr.Dataset(
-        {name: ("sample", values) for name, values in columns.items()},
+        {name: ("sample", values) for name, values in (columns | sky).items()},
         attrs={
             **dict(zip(DESCRIPTIONS, described, strict=True)),
             "lighter_mass": lighter_mass(columns, weight),

@@ -73,7 +73,10 @@ def read_campaign(source: Any, label: str | None, mapping: Mapping[str, str]) ->
 
 def _is_known(name: str) -> bool:
     return (
-        name in QUANTITIES or name in _TOTAL_NAMES or may_be_threshold(name) or may_be_weight(name)
+        QUANTITIES.get(name) in SOURCES | INJECTIONS
+        or name in _TOTAL_NAMES
+        or may_be_threshold(name)
+        or may_be_weight(name)
     )
 
 

@@ -11,15 +11,17 @@ from pysiren.basics.errors import PysirenError
 from pysiren.readers.fields import as_text, member, within_limit
 from pysiren.readers.pickles import unpickled
 from pysiren.readers.recorded import Priors, Recorded
-from pysiren.readers.spellings import MASS_FRAMES, QUANTITIES, normalised
+from pysiren.readers.spellings import MASS_FRAMES, QUANTITIES, SKY, normalised
 
 # PyCBC's distributions under bilby's names, and those that are powers of their variable.
 _KINDS = {
     "mchirp_from_uniform_mass1_mass2": "UniformInComponentsChirpMass",
     "q_from_uniform_mass1_mass2": "UniformInComponentsMassRatio",
     "sin_angle": "Sine",
+    "cos_angle": "Cosine",
     "uniform_solidangle": "Sine",
     "uniform_angle": "Uniform",
+    "uniform": "Uniform",
 }
 _POWERS = {"uniform": 0.0, "uniform_log10": -1.0, "uniform_radius": 2.0}
 # How the OGC catalogs sample, for files that name their variables and have lost their settings.
@@ -64,7 +66,10 @@ def recorded_priors(file: h5py.File) -> tuple[Priors, str]:
     priors = {}
     for variables, options in sections.items():
         for name in variables.split("+"):
-            if name in QUANTITIES or re.search("mass|chirp|chi_|xi[12]", name):
+            if QUANTITIES.get(name) in SKY:  # whose bounds do not matter
+                kind = options.get("name") or ""
+                priors[QUANTITIES[name]] = Recorded(_KINDS.get(kind, kind))
+            elif name in QUANTITIES or re.search("mass|chirp|chi_|xi[12]", name):
                 quantity, prior = _prior(name, options)
                 priors[quantity] = prior
     return priors, basis

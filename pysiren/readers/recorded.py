@@ -12,6 +12,8 @@ from pysiren.readers.fields import as_text
 _MAX_LENGTH = 20_000
 # The priors on masses, distance and spins; calibration alone can have hundreds of others.
 _RELEVANT = re.compile(r".*mass.*|.*_distance|redshift|(a|tilt|cos_tilt|chi|spin)_(\d|eff|diff).*")
+# The angles that place an event on the sky, each with its prior if that is isotropic.
+SKY_ANGLES = {"ra": "Uniform", "dec": "Cosine", "azimuth": "Uniform", "zenith": "Sine"}
 _CALL = re.compile(r"(?:\w+\.)*(\w+)\((.*)\)", re.DOTALL)
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[][(){},]|[^][(){},'"]+|.""")
 _NUMBER = re.compile(
@@ -81,7 +83,8 @@ def from_stored(stored: Any) -> Priors:
 def _calls(stored: Any, read: Callable[[Any], Any]) -> Priors:
     """Without blanks. Text that is no call is kept, to be refused by name."""
     names = stored if isinstance(stored, Mapping) else ()
-    priors = {name: read(stored[name]) for name in names if _RELEVANT.fullmatch(name)}
+    wanted = [name for name in names if name in SKY_ANGLES or _RELEVANT.fullmatch(name)]
+    priors = {name: read(stored[name]) for name in wanted}
     return {
         name: prior if isinstance(prior, Recorded) else Recorded(repr(prior)[:80])
         for name, prior in priors.items()

@@ -17,6 +17,7 @@ from pysiren.readers.spellings import (
     MASS_FRAMES,
     QUANTITIES,
     RATIOS,
+    SKY,
     SOURCES,
     by_alias,
 )
@@ -57,9 +58,10 @@ def mass_pair(offered: Collection[str]) -> tuple[str, ...]:
     return next((pair for pair in _MASS_PAIRS if pair[0] in offered and pair[1] in offered), ())
 
 
-def is_sample_column(name: str) -> bool:
+def is_sample_column(name: str, with_sky: bool) -> bool:
     """Whether a column of this normalised name may be needed."""
-    return QUANTITIES.get(name) in SOURCES or may_be_weight(name)
+    quantity = QUANTITIES.get(name)
+    return quantity in SOURCES or (with_sky and quantity in SKY) or may_be_weight(name)
 
 
 def choose_samples(columns: Columns, with_redshift: bool) -> dict[str, str]:

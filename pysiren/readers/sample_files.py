@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -14,9 +16,9 @@ from pysiren.readers.containers import as_table, contents, opened, tables
 from pysiren.readers.fields import Columns, Fields, as_text, member, parse_json
 from pysiren.readers.labels import choose_label
 from pysiren.readers.pipelines import Pipeline
-from pysiren.readers.recorded import Priors
+from pysiren.readers.recorded import SKY_ANGLES, Priors, Recorded
 from pysiren.readers.sample_columns import choose_samples, is_sample_column, mass_pair, open_frame
-from pysiren.readers.spellings import DRAW_DENSITIES, MASS_FRAMES, SOURCES, by_alias, displaced
+from pysiren.readers.spellings import DRAW_DENSITIES, MASS_FRAMES, SKY, SOURCES, by_alias, displaced
 from pysiren.readers.weights import weight_doubts, weighted_samples
 
 # Tables that have the columns of a posterior and are none. They are read only if asked for.
@@ -34,8 +36,10 @@ class Analysis:
     label: str
     priors: Mapping[str, Priors]  # for every label in the file
     constraints: Mapping[str, Priors]
+    sky_priors: Mapping[str, Priors]
     basis: str  # how the priors are known
     doubts: Mapping[str, str]  # by the name of a check
+    unread_sky: str = ""  # why its columns of sky positions could not be read
 
 
 @dataclass(frozen=True)
@@ -60,14 +64,29 @@ def read_analysis(
     `mapping` is the user's, from `checked_mapping`. Redshifts are read only where they may be
     needed, unless `with_redshift`.
     """
-    mapping = mapping or {}
-    with opened(source, is_sample_column, mapping) as root:
+    read = partial(_read, source, labels, mapping or {}, with_redshift)
+    try:
+        return read(with_sky=True)
+    except PysirenError as error:
+        fault = str(error).removeprefix(f"{source}: " if isinstance(source, Path) else "")
+    # Few fits need the positions. A fault that lies elsewhere is raised again.
+    return replace(read(with_sky=False), unread_sky=fault.rstrip("."))
+
+
+def _read(
+    source: Any,
+    labels: Sequence[str],
+    mapping: Mapping[str, str],
+    with_redshift: bool,
+    with_sky: bool,
+) -> Analysis:
+    with opened(source, partial(is_sample_column, with_sky=with_sky), mapping) as root:
         layout = _recorded_layout(root) or _Layout(_sample_tables(root, labels, mapping))
         # A label is for the files that have a choice, or that name their one analysis.
         label = next(iter(layout.tables))
         if len(layout.tables) > 1 or layout.pipeline is pipelines.PESUMMARY:
             label = choose_label(list(layout.tables), labels)
-        return _analysis(layout, label, mapping, with_redshift)
+        return _analysis(layout, label, mapping, with_redshift, with_sky)
 
 
 def _recorded_layout(root: Any) -> _Layout | None:
@@ -140,7 +159,7 @@ def _refuse_injections(columns: Columns) -> None:
 
 
 def _analysis(
-    layout: _Layout, label: str, mapping: Mapping[str, str], with_redshift: bool
+    layout: _Layout, label: str, mapping: Mapping[str, str], with_redshift: bool, with_sky: bool
 ) -> Analysis:
     table = layout.tables[label]
     plain = Columns(table)
@@ -153,6 +172,7 @@ def _analysis(
     columns = Columns(table, own | users) if own or users else plain
     _refuse_injections(columns)
     chosen = choose_samples(columns, with_redshift or bool(layout.priors))
+    chosen |= by_alias(SKY, columns.names) if with_sky else {}
     offered = by_alias(SOURCES, columns.names)
     mass = next(iter(chosen))
     spelling, frame = str(columns.spelling(chosen[mass])), MASS_FRAMES[mass]
@@ -184,18 +204,22 @@ def _analysis(
             f"its names are {pipeline.name}'s, whose q is m1/m2, but q falls below 1. Say which it "
             "is, with --column mass_ratio=q or inverse_mass_ratio=q."
         )
-    priors, constraints = (
+    priors, constraints, sky = (
         {
-            key: {name: p for name, p in each.items() if (p.kind == "Constraint") == constraint}
+            key: {name: p for name, p in each.items() if _role(name, p) == role}
             for key, each in layout.priors.items()
         }
-        for constraint in (False, True)
+        for role in ("prior", "constraint", "sky")
     )
     masses = f"{spelling}: {'source' if frame == '_source' else 'detector'} frame"
     mapped = list(users.values())
     return Analysis(
-        pipeline, fields, masses, mapped, label, priors, constraints, layout.basis, doubts
+        pipeline, fields, masses, mapped, label, priors, constraints, sky, layout.basis, doubts
     )
+
+
+def _role(name: str, prior: Recorded) -> str:
+    return "constraint" if prior.kind == "Constraint" else "sky" if name in SKY_ANGLES else "prior"
 
 
 def _frame_advice(mass: str, spelling: str) -> str:

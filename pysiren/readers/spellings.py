@@ -56,6 +56,10 @@ SOURCES: dict[str, tuple[str, ...]] = {
     "prior": (),
     **SPINS,
 }
+SKY: dict[str, tuple[str, ...]] = {
+    "ra": ("right_ascension", "rightascension", "ra_rad"),
+    "dec": ("declination", "dec_rad"),
+}
 
 _DRAWN = "lnpdraw_mass1_source_mass2_source_redshift_"
 _POLAR = [
@@ -90,7 +94,9 @@ INJECTIONS: dict[str, tuple[str, ...]] = {
 WEIGHT = re.compile(
     r"(?!w$)(?:(ln|log|log10)_?)?(?:(?:importance|sample|posterior|mixture)_?)?(?:weights?|wts?|w)"
 )
-QUANTITIES = {name: key for key, names in (SOURCES | INJECTIONS).items() for name in (key, *names)}
+QUANTITIES = {
+    name: key for key, names in (SOURCES | SKY | INJECTIONS).items() for name in (key, *names)
+}
 
 
 def normalised(name: object) -> str:
@@ -114,7 +120,7 @@ def checked_mapping(columns: Mapping[str, object] | None) -> dict[str, str]:
         if own and (twins := [name for name in mapping if mapping[name] == own]) != [ours]:
             raise PysirenError(f"The column '{own}' is given as both {' and '.join(twins)}.")
         if own and not _family(ours):
-            usual = [*SOURCES, *list(INJECTIONS)[len(DRAW_DENSITIES) :]]
+            usual = [*SOURCES, *SKY, *list(INJECTIONS)[len(DRAW_DENSITIES) :]]
             raise unknown("quantity", ours, [*usual, "weight", "log_weight", "draw_density", "far"])
     return mapping
 
