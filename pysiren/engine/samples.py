@@ -50,11 +50,11 @@ class Samples:
         """The other's groups come after these, and see no galaxies."""
         other = replace(other, group=other.group + self.group[-1] + 1)
         _, *names, _ = (each.name for each in fields(self))
-        both = Samples(
+        return Samples(
             {name: np.append(column, other.columns[name]) for name, column in self.columns.items()},
-            *(np.append(getattr(self, name), getattr(other, name)) for name in names),
+            **{name: np.append(getattr(self, name), getattr(other, name)) for name in names},
+            sight=self.sight and self.sight.followed_by_blind(len(other)),
         )
-        return replace(both, sight=self.sight and self.sight.followed_by_blind(len(other)))
 
 
 def even_rows(samples: Samples, limits: np.ndarray) -> np.ndarray:
@@ -110,5 +110,5 @@ def catalog_samples(catalog: Catalog, model: Model) -> Samples:
     group = np.repeat(np.arange(len(counts)), counts)
     columns = {name: joined(name) for name in ("m1_det", "m2_det", "distance", *spin_columns)}
     inverse_reference = np.exp(-joined("log_reference")) / samples_drawn(catalog)[group]
-    sight = model.galaxies and Sight.of(catalog, model.galaxies)
+    sight = Sight.of(catalog, model.galaxies) if model.galaxies else None
     return replace(make_samples(columns, group, inverse_reference), sight=sight)

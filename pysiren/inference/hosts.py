@@ -69,8 +69,8 @@ def pooled(likelihood: Likelihood, values: np.ndarray) -> Samples:
 def host_curves(likelihood: Likelihood, values: np.ndarray) -> xr.Dataset:
     """By event and H0: ln of the galaxies' factor on its likelihood, and the Monte-Carlo variance
     that they add. Only the galaxies move with this H0; the population is that at the `values`."""
-    samples = likelihood.samples
-    assert (sight := samples.sight)
+    samples, sight = likelihood.samples, likelihood.samples.sight
+    assert sight
     shares, shifts = _shares(likelihood, samples, values), sight.shifts(likelihood.model)
     groups = list(starmap(slice, pairwise(samples.starts)))
     found = [sight.take(rows).moments(shares[rows], shifts) for rows in groups]
@@ -100,10 +100,10 @@ def host_problems(model: Model, curves: xr.Dataset, values: np.ndarray) -> list[
     drawn = values[:, list(model.parameters).index(model.hubble["redshift"])]
     if max(possible @ noisy, np.interp(drawn, hubble, noisy).mean()) < _NOISY_SHARE:
         return []
-    worst = curves["variance"][:, noisy].mean("H0").idxmax().item()
+    worst = curves["variance"][:, noisy].mean("H0").to_series().idxmax()
     return [
         f"The galaxies are too sharp for the samples: for H0 between {hubble[noisy][0]:.0f} and "
-        f"{hubble[noisy][-1]:.0f} they add up to {variance.max():.2g} to the variance of ln L, most "
-        f"of all through {worst}. That makes false peaks, and can hide the true one. Use more "
+        f"{hubble[noisy][-1]:.0f} they add up to {variance.max():.2g} to the variance of ln L, "
+        f"chiefly through {worst}. That makes false peaks, and can hide the true one. Use more "
         "samples, or build the prior with a larger --smooth or a smaller --nside."
     ]
