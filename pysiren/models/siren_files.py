@@ -58,7 +58,8 @@ def bright_siren(
             f"The samples of {name} do not record their distance prior. "
             "State it with --siren-distance-prior, for example euclidean."
         )
-    velocity = velocity or (GW170817_VELOCITY if name == "GW170817" else None)
+    if velocity is None and name == "GW170817":
+        velocity = GW170817_VELOCITY
     if velocity is None:
         raise PysirenError(f"Give the host of {name} a velocity and its error: --host-velocity.")
     if not len(distances) or not np.all((distances > 0) & np.isfinite(distances)):

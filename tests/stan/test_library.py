@@ -12,6 +12,7 @@ IN_WHOLE_MODELS = {"paired", "given_primary", "paired_by_ratio", "tapered_power_
 IN_WHOLE_MODELS |= {"varying_power_law", "varying_taper", "normalised_by_z", "given_primary_by_z"}
 IN_WHOLE_MODELS |= {"drifting_peak", "peak_scale", "peak_cut", "dark_energy_scale"}
 IN_WHOLE_MODELS |= {"planck_mass_running", "ordered_pair_count", "switched_pair_count"}
+IN_WHOLE_MODELS |= {"los_offsets", "los_cells"}
 IN_WHOLE_MODELS |= {"stretched_cells", "in_other_frame", "frame_stretch", "switched_pairs_by_z"}
 CHI = np.linspace(-0.95, 0.95, 20)
 
