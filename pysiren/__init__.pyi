@@ -13,6 +13,8 @@ from .models.loading import load_model as load_model
 from .models.model import Model as Model
 from .models.scaffold import new_model as new_model
 from .models.siren_files import bright_siren as bright_siren
+from .physics.luminosity import Schechter as Schechter
+from .preparation.galaxy_priors import galaxies as galaxies
 from .preparation.gwpopulation_input import from_gwpopulation as from_gwpopulation
 from .preparation.user_files import prepare as prepare
 from .reports.page import report as report

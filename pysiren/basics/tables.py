@@ -59,7 +59,6 @@ def read_table(
                 raise PysirenError(f"the column '{name}' appears more than once.")
         wanted = {name: i for i, name in kept}
         as_text = {name for name in wanted if name.lower() in text}
-        file.seek(0)
         if (columns := _plain_rows(file, header, wanted, as_text)) is None:
             file.seek(0)
             columns = _any_rows(file, header, wanted, as_text)
@@ -222,18 +221,23 @@ def _numbered_header(head: list[_Line]) -> _Header:
 def _plain_rows(
     file: TextIO, header: _Header, wanted: dict[str, int], as_text: Collection[str]
 ) -> dict[str, Any] | None:
-    """The quick way, for a body of full rows that start with a number; None for any other."""
-    # The first column is parsed even if unwanted, so that a comment cannot pass for a row.
-    kinds = {i: "O" if name in as_text else "f8" for name, i in wanted.items()} | {0: "f8"}
-    layout = [(str(i), kinds.get(i, "U1")) for i in range(len(header.names))]
+    """The quick way, for a body of full rows that start with a number or with a name that is not
+    wanted; None for any other."""
+    if header.names[0] in as_text:
+        return None
+    kinds = {i: "O" if name in as_text else "f8" for name, i in wanted.items()}
     delimiter = header.separator.strip(" ") or None
-    if header.names[0] not in as_text:
+    # The first column is looked at even if unwanted, so that a comment cannot pass for a row.
+    for first in ("f8", "U1") if 0 not in kinds and "f8" in kinds.values() else ("f8",):
+        layout = [(str(i), kinds.get(i, "U1") if i else first) for i in range(len(header.names))]
+        file.seek(0)
         with suppress(ValueError, UserWarning), warnings.catch_warnings(action="error"):
             rows = np.loadtxt(
                 file, layout, None, delimiter, skiprows=header.line, quotechar='"', ndmin=1
             )
-            columns = {name: rows[str(i)] for name, i in wanted.items()}
-            return columns | {name: pd.Series(columns[name]).str.strip() for name in as_text}
+            if first == "f8" or np.strings.isalnum(rows["0"]).all():
+                columns = {name: rows[str(i)] for name, i in wanted.items()}
+                return columns | {name: pd.Series(columns[name]).str.strip() for name in as_text}
     return None
 
 

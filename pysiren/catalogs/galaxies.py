@@ -5,13 +5,13 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import xarray as xr
 from astropy import units
 from astropy_healpix import lonlat_to_healpix
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 from scipy import sparse
 
 from pysiren.basics.errors import PysirenError
@@ -26,6 +26,11 @@ SMOOTH_LIMITS = 0.002, 0.5
 LEAST_REDSHIFT = 1e-3
 MAX_VALUES = 10**9
 FLAT = 1e-4  # a contrast this near to 1 counts as 1
+KERNEL_REACH = 6  # in its widths
+BLOCK = 2**20  # values, over pixels and redshifts, that are worked on at once
+
+type Matter = Annotated[float, Field(ge=0, le=1)]
+type DarkEnergy = Annotated[float, Field(ge=-10, le=10)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +51,7 @@ class Galaxies:
     provenance: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        _check_layout(self.nside, self.smooth)
+        check_layout(self.nside, self.smooth)
         rows, pixels = self.contrast, self.pixels
         if not (
             pixels.ndim == self.sky_mean.ndim == 1
@@ -86,7 +91,7 @@ class Galaxies:
         The `blocks` have a row for each pixel in turn, and `uniform` is the row of a pixel with no
         catalog. ρ is the ratio of the two, each smoothed with a normal kernel in ln z.
         """
-        _check_layout(nside, smooth)
+        check_layout(nside, smooth)
         ends = log_scaled_distance(np.array([LEAST_REDSHIFT, z[-1]]), cosmology)
         nodes = np.arange(ends[0], max(ends) + smooth, smooth / 2)
         if (size := 12 * nside**2 * len(nodes)) > MAX_VALUES:
@@ -192,7 +197,8 @@ def pixel_numbers(ra: np.ndarray, dec: np.ndarray, nside: int) -> np.ndarray:
     return lonlat_to_healpix(ra * units.rad, dec * units.rad, nside, order="nested")
 
 
-def _check_layout(nside: int, smooth: float) -> None:
+def check_layout(nside: int, smooth: float) -> None:
+    """Refuse pixels or a smoothing that no prior can have."""
     if nside < 1 or nside & (nside - 1):
         raise PysirenError(f"nside must be a power of 2, not {nside}.")
     low, high = SMOOTH_LIMITS
@@ -204,7 +210,7 @@ def _kernel(log_z: np.ndarray, nodes: np.ndarray, smooth: float) -> sparse.csr_a
     """By redshift and node. Straight lines between nodes smooth too, by a sixth of the square of
     their spacing, so the kernel leaves that much to them."""
     widths = np.sqrt(smooth**2 - np.gradient(nodes) ** 2 / 6)
-    first, last = (np.searchsorted(log_z, nodes + side * 6 * smooth) for side in (-1, 1))
+    first, last = (np.searchsorted(log_z, nodes + side * KERNEL_REACH * smooth) for side in (-1, 1))
     rows = np.concatenate([np.arange(*ends) for ends in zip(first, last, strict=True)])
     columns = np.repeat(np.arange(len(nodes)), last - first)
     values = np.exp(-0.5 * ((log_z[rows] - nodes[columns]) / widths[columns]) ** 2)

@@ -72,12 +72,12 @@ def _prepare(args: argparse.Namespace) -> None:
     options = keywords(args)
     options["columns"] = _mappings("--column", options.pop("column", []))
     options["injection_columns"] = assignments(
-        "--injection-column", _split(options.pop("injection_column", []))
+        "--injection-column", split_mappings(options.pop("injection_column", []))
     )
     save_catalog(pysiren.prepare(**options), args)
 
 
-def _split(texts: list[str]) -> list[str]:
+def split_mappings(texts: list[str]) -> list[str]:
     """One option may hold several mappings, with commas between."""
     return [part for text in texts for part in re.split(r",(?=[^,]*=)", text)]
 
@@ -86,9 +86,11 @@ def _mappings(option: str, texts: list[str]) -> dict[str, dict[str, str]]:
     """By event, with "*" for all."""
     by_event: dict[str, list[str]] = {}
     for text in texts:
-        event, rest = text.split("=", 1) if _split([text])[0].count("=") > 1 else ("*", text)
+        event, rest = (
+            text.split("=", 1) if split_mappings([text])[0].count("=") > 1 else ("*", text)
+        )
         by_event.setdefault(event, []).append(rest)
-    return {event: assignments(option, _split(own)) for event, own in by_event.items()}
+    return {event: assignments(option, split_mappings(own)) for event, own in by_event.items()}
 
 
 def _events(args: argparse.Namespace) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import batched
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import h5py
 import numpy as np
@@ -12,15 +12,11 @@ from tqdm import tqdm
 
 from pysiren.basics.errors import PysirenError, listing
 from pysiren.basics.files import check_expansion
-from pysiren.catalogs.galaxies import Galaxies
+from pysiren.catalogs.galaxies import BLOCK, DarkEnergy, Galaxies, Matter
 from pysiren.physics.cosmology import DEFAULT_COSMOLOGY
 from pysiren.readers.fields import as_text, parse_literal
 
-BLOCK = 2**20  # values that are worked on at once
-MAX_REDSHIFT = 1000  # where the table of distances ends
-
-type Matter = Annotated[float, Field(ge=0, le=1)]
-type DarkEnergy = Annotated[float, Field(ge=-10, le=10)]
+_FARTHEST = 1000  # where the table of distances ends
 
 
 class _Header(BaseModel):
@@ -46,8 +42,8 @@ def read_gwcosmo_prior(path: Path, smooth: float, progress: bool) -> Galaxies:
         count = 12 * header.nside**2
         _check_pixels(file, count)
         z = _row(file, "z_array")
-        if not (len(z) > 1 and z[0] >= 0 and np.all(np.diff(z) >= 0) and 0 < z[-1] < MAX_REDSHIFT):
-            raise PysirenError(f"'z_array' must hold rising redshifts, from 0 to {MAX_REDSHIFT}.")
+        if not (len(z) > 1 and z[0] >= 0 and np.all(np.diff(z) >= 0) and 0 < z[-1] < _FARTHEST):
+            raise PysirenError(f"'z_array' must hold rising redshifts, from 0 to {_FARTHEST}.")
         check_expansion(4 * count * len(z), path)
         widths = np.convolve(np.diff(z), [0.5, 0.5])  # of the trapezoid rule
 

@@ -1,5 +1,6 @@
 """Files of every kind as trees, and the tables of named columns that a tree holds."""
 
+import warnings
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from pysiren.basics.errors import PysirenError, listing
-from pysiren.basics.files import check_expansion
+from pysiren.basics.files import check_expansion, open_bytes
 from pysiren.basics.tables import read_table
 from pysiren.readers.fields import (
     TEXT_COLUMNS,
@@ -36,10 +37,11 @@ _SIGNATURES = {
     b"PK\x03\x04": "npz",
     b"ARROW1": "feather",
     b"PAR1": "parquet",
+    b"SIMPLE  =": "fits",
     **{bytes([0x80, protocol]): "pickle" for protocol in range(2, 6)},
 }
-_ENDINGS = {".json": "json", ".inj": "pickle", ".pkl": "pickle", ".pickle": "pickle"}
-_READ = "HDF5, netCDF, JSON, Feather, Parquet, NumPy's .npy and .npz, and text tables"
+_ENDINGS = {".json": "json", ".fits": "fits"} | dict.fromkeys((".inj", ".pkl", ".pickle"), "pickle")
+_READ = "HDF5, netCDF, JSON, Feather, Parquet, FITS, NumPy's .npy and .npz, and text tables"
 # Where PESummary's and pandas' layouts keep the names of the columns, and the rows.
 _MATRICES = {"parameter_names": "samples", "columns": "data"}
 
@@ -60,7 +62,7 @@ def file_kind(path: Path) -> str:
         raise PysirenError("not an HDF5 file. Was the download cut short, or is it an error page?")
     ending = Path(name.removesuffix(".gz")).suffix
     binary = b"\0\0\0\0" in start and not name.endswith(".gz")  # UTF-16 has no such run
-    if ending not in _ENDINGS and (binary or ending in (".xml", ".fits")):
+    if ending not in _ENDINGS and (binary or ending == ".xml"):
         raise PysirenError(f"this kind of file is not read. These are: {_READ}.")
     return _ENDINGS.get(ending, "text")
 
@@ -69,9 +71,14 @@ def file_kind(path: Path) -> str:
 def opened(source: Any, known: Callable[[str], bool], mapping: Mapping[str, str]) -> Iterator[Any]:
     """What a file holds; anything but a path is taken as it is.
 
-    Of a text table, only the columns that are `known` or mapped are read. It has no header if
-    `mapping` names its columns by number.
+    Of text, Feather and Parquet, only the columns that are `known` or mapped are kept. Text has no
+    header if `mapping` names its columns by number.
     """
+    own = set(mapping.values()) - {""}
+
+    def wanted(name: str) -> bool:
+        return (name := normalised(name)) in own or known(name)
+
     if not isinstance(source, Path):
         yield source
     elif (kind := file_kind(source)) == "hdf5":
@@ -80,20 +87,19 @@ def opened(source: Any, known: Callable[[str], bool], mapping: Mapping[str, str]
                 raise PysirenError(f"this is a {as_text(file.attrs['kind'])}, and no table.")
             yield file
     elif kind == "text":
-        own = set(mapping.values()) - {""}
         yield read_table(
             source,
-            known=lambda name: (name := normalised(name)) in own or known(name),
+            known=wanted,
             text=[*TEXT_COLUMNS, *(mapping.get(name, "") for name in TEXT_COLUMNS)],
             named=not own or not all(map(str.isdecimal, own)),
         )
     else:
-        yield _loaded(source, kind)
+        yield _loaded(source, kind, wanted)
 
 
-def _loaded(path: Path, kind: str) -> Any:
+def _loaded(path: Path, kind: str, wanted: Callable[[str], bool]) -> Any:
     try:
-        return _LOADERS[kind](path)
+        return _LOADERS[kind](path) if kind in _LOADERS else _arrow(path, kind, wanted)
     except PysirenError, KeyboardInterrupt, SystemExit:
         raise
     except BaseException as error:  # each library has its own, and Rust's is no Exception
@@ -129,7 +135,25 @@ def _numpy(path: Path, kind: str) -> Any:
         raise PysirenError("it holds pickled objects. Save plain arrays of numbers.") from None
 
 
-def _arrow(path: Path, kind: str) -> dict[str, Any]:
+def _fits(path: Path) -> dict[str, Any]:
+    """Its tables by number. They are mapped into memory, and keep their units."""
+    from astropy.io import fits
+    from astropy.table import Table
+
+    with (
+        warnings.catch_warnings(action="ignore"),
+        open_bytes(path) as file,
+        fits.open(file, character_as_bytes=True) as parts,
+    ):
+        return {
+            str(number): Table.read(part, mask_invalid=False)
+            for number, part in enumerate(parts)
+            if isinstance(part, fits.BinTableHDU | fits.TableHDU)
+        }
+
+
+def _arrow(path: Path, kind: str, wanted: Callable[[str], bool]) -> dict[str, Any]:
+    """A column that is not wanted keeps its name, and is left empty."""
     from arro3 import io  # seldom needed
     from arro3.core import DataType
 
@@ -139,7 +163,9 @@ def _arrow(path: Path, kind: str) -> dict[str, Any]:
         for batch in (io.read_ipc if kind == "feather" else io.read_parquet)(file):
             check_expansion(size := size + batch.nbytes, path)
             for name, column in zip(batch.column_names, batch.columns, strict=True):
-                if DataType.is_numeric(column.type) and not column.null_count:
+                if not wanted(name):
+                    parts[name] = [np.empty(0)]
+                elif DataType.is_numeric(column.type) and not column.null_count:
                     parts.setdefault(name, []).append(column.to_numpy())
                 elif not DataType.is_nested(column.type) and not DataType.is_temporal(column.type):
                     parts.setdefault(name, []).append(np.array(column.to_pylist(), object))
@@ -151,7 +177,7 @@ _LOADERS: dict[str, Callable[[Path], Any]] = {
     "pickle": lambda path: read_pickle(path.read_bytes()),
     "netcdf3": _netcdf3,
     **{kind: partial(_numpy, kind=kind) for kind in ("npy", "npz")},
-    **{kind: partial(_arrow, kind=kind) for kind in ("feather", "parquet")},
+    "fits": _fits,
 }
 
 

@@ -149,7 +149,7 @@ def _column(source: Any, name: str, is_text: bool) -> Array:
     if isinstance(source, pd.DataFrame) and not is_text:
         return numeric_column(source, name)
     try:
-        values = np.asarray(within_limit(source[name]))
+        values = np.asarray(stored := within_limit(source[name]))
         if values.dtype.kind in "SUO":
             if is_text:
                 places, labels = pd.factorize(values, use_na_sentinel=False)
@@ -157,6 +157,8 @@ def _column(source: Any, name: str, is_text: bool) -> Array:
             words = values.astype(str)
             values = np.where(words == "None", "nan", words)
         values = values.astype(float)
+        if isinstance(mask := getattr(stored, "mask", None), np.ndarray):  # NumPy's or astropy's
+            values[mask] = np.nan
     except (ValueError, TypeError, OverflowError) as error:
         raise PysirenError(f"column '{name}' must hold numbers ({error}).") from None
     if values.ndim > 1:
