@@ -2,9 +2,9 @@
 
     python benchmarks/galaxy_tables.py [--format csv|fits] [--galaxies N] [OPTIONS OF THE COMMAND]
 
-They cover the sky to magnitude 19, with a median redshift of 0.2. A fifth have spectroscopic errors,
-and the rest photometric ones of 0.03 (1 + z), which cost more. The table is written to a temporary
-folder first, which is not part of the time.
+They cover the sky to magnitude 19, with a median redshift of 0.2. A fifth have spectroscopic
+errors, and the rest photometric ones of 0.03 (1 + z), which cost more. The table is written to a
+temporary folder first, which is not part of the time.
 """
 
 import argparse

@@ -43,6 +43,12 @@ def stock(tmp_path_factory):
     synthetic.write_table(folder / "third.csv", synthetic.event(2)[0])
     synthetic.write_o3(folder / "injections.hdf")
     synthetic.write_table(folder / "injections.csv", synthetic.plain_table())
+    survey = np.random.default_rng(0).uniform(
+        [0, 0, 0, 0.01, 12], [0.2, 0.2, 0.3, 0.03, 17], (200, 5)
+    )
+    np.savetxt(
+        folder / "survey.csv", survey, "%g", ",", header="ra,dec,z,sigma_z,magnitude", comments=""
+    )
     (folder / "distances.csv").write_text("distance\n50\n55\n60\n")
     for name in ("h1.txt", "l1.txt"):
         np.savetxt(folder / name, [[10, 1e-21], [100, 4e-24], [2000, 2e-23]])

@@ -66,7 +66,7 @@ class Survey(Settings):
     def modulus(self, z: np.ndarray) -> np.ndarray:
         return distance_modulus(z, self.cosmology, self.k_correction)
 
-    def redshift(self, modulus: np.ndarray | float) -> np.ndarray:
+    def redshift(self, modulus: np.ndarray) -> np.ndarray:
         """The least at which m − M is this large."""
         z = np.geomspace(1e-4, MAX_REDSHIFT, 10_000)
         return np.interp(modulus, np.maximum.accumulate(self.modulus(z)), z)
@@ -162,7 +162,7 @@ def prior_of(x: Fields, survey: Survey, provenance: Mapping[str, Any], progress:
         limits[counts == 0] = -np.inf  # masked, for all that the table can tell
 
     covered = np.isfinite(limits)
-    farthest = survey.redshift(limits.max() - survey.schechter.M_bright)
+    farthest = survey.redshift(limits - survey.schechter.M_bright).max()
     top = max(farthest, table["high"].max(), LEAST_REDSHIFT)
     grid = _Grid(survey, min(top, survey.z_cut))
     trials = np.linspace(limits[covered].min(), limits.max(), 500)

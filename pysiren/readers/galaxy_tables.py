@@ -49,7 +49,9 @@ def read_galaxies(source: Any, mapping: Mapping[str, str], label: str = "") -> F
 
     with opened(source, lambda name: any(name in s for s in spellings.values()), mapping) as root:
         found = {path: Columns(table) for path, table in tables(root, [label]).items()}
-        if not found or (label and label.strip("/") not in found):
+        if not any(each.names for each in found.values()) or (
+            label and label.strip("/") not in found
+        ):
             raise PysirenError(f"it holds no table{f" at '{label}'" * bool(label)}.")
         whole = [path for path in found if offered(found[path]).keys() == spellings.keys()]
         if len(whole) > 1:
