@@ -67,7 +67,7 @@ class Designer:
 
     def for_scouts(self, design: Design, clouds: list[Cloud]) -> Design:
         region, _ = self._survey(clouds, 1, self._surveyed)
-        return self._matched(self._sharpened(design, region), region, settings.CLIMBING)
+        return self._matched(self._sharpened(design, region, 0), region, settings.CLIMBING)
 
     def for_posterior(self, design: Design, clouds: list[Cloud]) -> Design:
         """`design` itself, if it is good enough at points that it was not matched at."""
@@ -78,7 +78,9 @@ class Designer:
         size = np.clip(size, settings.CLIMBING.size, settings.SAMPLING.size)
         # A posterior that lies beyond a smooth guard's threshold needs the guard itself.
         beyond = self._exact.model.guard.kind == "smooth" and np.mean(region.guard_load > 1) > 0.75
-        design = self._sharpened(replace(design, size=size, lenient=not beyond), region)
+        design = replace(design, size=size, lenient=not beyond)
+        overrated = log_ratio < np.median(log_ratio) - settings.VOID / 2
+        design = self._sharpened(design, region, self._blur_loss(design, region, overrated))
         for heat, share in zip(settings.HEATS, settings.HEAT_SHARES, strict=True):
             if self._compress:
                 more, _ = self._survey(clouds, heat, 2 * share * self._surveyed)
@@ -86,18 +88,21 @@ class Designer:
         return self._matched(design, region, replace(settings.SAMPLING, size=size))
 
     def repaired(self, design: Design, draws: Exact, void: np.ndarray) -> Design:
-        """After `design` has led to these `draws`. It grows, unless it is the first that misled
-        a chain: keeping the samples that are heavy at the `void` draws may then be enough."""
-        grows = design.suspects is not None or void.mean() < settings.VOID_SHARE / 4
+        """After `design` has led to these `draws`. It grows, unless its blur is what overrates the
+        `void` ones, or it is the first that misled a chain: keeping the samples that are heavy at
+        those may then be enough."""
         order = self._rng.permutation(len(void))
         draws, void = draws[order], void[order]
+        lost = self._blur_loss(design, draws, void)
+        misled = void.mean() >= settings.VOID_SHARE / 4
+        grows = not misled or (design.suspects is not None and lost < void.mean() / 2)
         if void.any():
             worst = draws[np.flatnonzero(void & np.isfinite(draws.log_likelihood))[:4]]
             suspects = design.suspects.followed_by(worst) if design.suspects else worst
             design = replace(design, suspects=suspects)
         if grows:
             design = replace(design, size=settings.GROWTH * design.size)
-        design = self._sharpened(design, draws, 0.5)
+        design = self._sharpened(design, draws, lost, 0.5)
         region = draws.followed_by(design.region) if design.region else draws
         return self._matched(design, region, replace(settings.SAMPLING, size=design.size))
 
@@ -107,13 +112,27 @@ class Designer:
         exact = self._exact.at(cloud.points)
         return exact, exact.log_posterior - cloud.log_density
 
-    def _sharpened(self, design: Design, region: Exact, share: float = 1) -> Design:
-        """Until the blur's error is this share of the usual limit. Events that are known exactly
-        feel any blur, and the variance that it then adds to ln L goes as its width."""
-        points, resolution = region[np.arange(len(region.values))[:40]], design.resolution
-        blurred = self._compressor(resolution).likelihood(points.values).log_likelihood
-        excess = _scatter(points.log_likelihood - blurred.clip(-1e9)) / settings.BLUR_ERROR / share
-        factor = min(excess**2, settings.SHARPEST * resolution.softness / SOFT.softness)
+    def _blur_error(self, design: Design, points: Exact) -> np.ndarray:
+        """The exact ln L, less that of all the samples with the design's blur."""
+        blurred = self._compressor(design.resolution).likelihood(points.values).log_likelihood
+        return points.log_likelihood - blurred.clip(-1e9)
+
+    def _blur_loss(self, design: Design, region: Exact, overrated: np.ndarray) -> float:
+        """The share of the points that are `overrated` because of the blur. They lie where it lets
+        an event past an edge, which the scatter of the bulk does not show."""
+        if not len(rows := np.flatnonzero(overrated)[: settings.BLUR_POINTS // 2]):
+            return 0
+        blamed = self._blur_error(design, region[rows]) < -settings.VOID / 2
+        return overrated.mean() * blamed.mean()
+
+    def _sharpened(self, design: Design, region: Exact, lost: float, share: float = 1) -> Design:
+        """Until the blur's error is this share of the usual limit, and few draws are `lost` to it.
+        That loss, and the variance that it adds to ln L, go as its width."""
+        points = region[np.arange(len(region.values))[: settings.BLUR_POINTS]]
+        excess = _scatter(self._blur_error(design, points)) / settings.BLUR_ERROR / share
+        resolution = design.resolution
+        most = settings.SHARPEST * resolution.softness / SOFT.softness
+        factor = min(max(excess**2, lost / settings.BLUR_LOSS), most)
         return replace(design, resolution=resolution.sharpened(factor)) if factor > 1.3 else design
 
     def _matched(self, design: Design, region: Exact, recipe: settings.Recipe) -> Design:

@@ -46,9 +46,10 @@ RIDGE = 1e-3  # stops the calibration from chasing what the subset cannot repres
 # A wall stops the chains where the subset adds this many times its usual variance to ln L, but
 # never where it adds less than the second number.
 ALLOWANCE, LEAST_ALLOWANCE = 3, 2
-# Edges are sharpened, to at most 8 times, until their blur scatters ln L by no more than this.
-# Needlessly sharp ones make NUTS diverge.
-BLUR_ERROR, SHARPEST = 0.6, 8
+# Edges are sharpened, to at most 8 times, until their blur scatters ln L by no more than the first
+# number, and voids no more than the second share of the draws. Needlessly sharp ones make NUTS
+# diverge. The blur is judged at so many points.
+BLUR_ERROR, BLUR_LOSS, SHARPEST, BLUR_POINTS = 0.6, 0.015, 8, 40
 # With galaxies, an event's samples share a table in each of so many shells of distance. They are
 # weighed at so many points, and this much is spread evenly over them besides.
 SHELLS, HOST_POINTS, HOST_SPREAD = 6, 6, 0.02
