@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 
 import requests
 from filelock import FileLock
-from tqdm import tqdm
 
 from pysiren.basics.errors import PysirenError
+from pysiren.basics.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -100,14 +100,13 @@ def _continue(remote: Remote, part: Path) -> None:
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
     with _get(remote.url, headers) as response:
         start *= response.status_code == 206  # a server may ignore the range and start over
-        progress = tqdm(
+        progress = progress_bar(
             desc=remote.name[-60:],
             total=remote.size,
             initial=start,
             unit="B",
             unit_scale=True,
             leave=False,
-            disable=None,
         )
         with progress, part.open("ab" if start else "wb") as file:
             for block in response.iter_content(2**14):

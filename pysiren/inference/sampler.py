@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from pysiren.basics.errors import PysirenError
+from pysiren.basics.progress import progress_bar
 from pysiren.engine.nuts import Tuning
 from pysiren.engine.prior import JointPrior
 from pysiren.engine.stand_in import StandIn
@@ -80,7 +80,7 @@ class Sampler:
         elif state.scouts:
             label, work = "Other modes", self._look_again
         shown = {"total": 1, "bar_format": _BAR, "mininterval": 1, "disable": not self._show}
-        with tqdm(desc=label, **shown) as bar:
+        with progress_bar(desc=label, **shown) as bar:
             target = work(lambda share: bar.update(share - bar.n))
             if state.run and work == self._block:
                 bar.set_postfix_str(str(state.run.diagnostics), refresh=False)

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from tqdm import tqdm
 
 from pysiren.basics.errors import PysirenError, listing
+from pysiren.basics.progress import progress_bar
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.columns import REQUIRED, SPINS
 from pysiren.readers.events import DESCRIPTIONS
@@ -119,7 +119,7 @@ def _read_all(candidates: Sequence[Candidate]) -> list[tuple[Candidate, xr.Datas
     """Read every event before giving up, so that one error lists all that needs mending."""
     read, problems = [], []
     first_with: dict[bytes, Candidate] = {}
-    for candidate in tqdm(candidates, desc="Events", unit="event", disable=None, delay=2):
+    for candidate in progress_bar(candidates, desc="Events", unit="event", delay=2):
         try:
             with reading(candidate.origin):
                 samples = candidate.read()

@@ -4,16 +4,12 @@ from collections.abc import Iterable
 
 from numpy.typing import NDArray
 
-from pysiren.basics.errors import PysirenError
+from pysiren.basics.extras import from_extra
 from pysiren.physics.spins import Array
 
-try:
+with from_extra("fisher"):
     import lal
     import lalsimulation
-except ImportError as error:
-    raise PysirenError(
-        "Fisher matrices need LALSuite. In pysiren's folder, run: pip install '.[fisher]'"
-    ) from error
 
 REFERENCE_FREQUENCY = 20.0
 

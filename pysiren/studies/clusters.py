@@ -2,22 +2,52 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import dask
-from distributed import Client, LocalCluster
-
 from pysiren.basics.errors import PysirenError
+from pysiren.basics.extras import from_extra
 from pysiren.engine.processes import usable_cores
+from pysiren.studies.design import Job
+from pysiren.studies.jobs import run_job
+
+with from_extra("clusters"):
+    import cryptography  # noqa: F401 (Dask makes its certificates with it)
+    import dask
+    from distributed import Client, LocalCluster, as_completed
 
 logger = logging.getLogger(__name__)
 
 # Dask otherwise spends a tenth of a core on watching itself.
 _QUIET = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
 _QUEUES = {"slurm": "SLURMCluster", "htcondor": "HTCondorCluster"}
+_ATTEMPTS = 4
+
+
+def as_they_end(
+    jobs: list[Job], table: Mapping[str, Any], cores: int | None, folder: Path
+) -> Generator[tuple[Job, Callable[[], None]]]:
+    """Run the jobs on the cluster. Each comes with a function that raises its error, if any."""
+    with connected(table, cores, len(jobs), folder) as (client, cores):
+        running, attempts = as_completed(loop=client.loop), {}
+
+        def submit(order: int, attempt: int) -> None:
+            future = client.submit(run_job, jobs[order], cores, pure=False, priority=-order)
+            attempts[future] = order, attempt
+            running.add(future)
+
+        for order in range(len(jobs)):
+            submit(order, 1)
+        for future in running:
+            order, attempt = attempts.pop(future)
+            # If its connection drops, Dask cancels every job, and then connects again.
+            if future.cancelled() and attempt < _ATTEMPTS:
+                with suppress(Exception):  # it is then reported as cancelled
+                    submit(order, attempt + 1)
+                    continue
+            yield jobs[order], future.result
 
 
 @contextmanager
@@ -67,7 +97,8 @@ def _local(workers: int) -> LocalCluster:
 
 def _queue(kind: str, cores: int, options: dict[str, Any], folder: Path) -> Any:
     """Each batch job has one worker with one thread, and so runs one fit at a time on its cores."""
-    import dask_jobqueue  # slow to import
+    with from_extra("clusters"):
+        import dask_jobqueue  # slow to import
 
     if not re.fullmatch(r"[\w/.,+@-]+", str(folder)):
         raise PysirenError(

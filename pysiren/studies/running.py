@@ -1,23 +1,24 @@
 """`study`: run what is unfinished, and collect one table."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from distributed import as_completed
 
 from pysiren.basics.errors import PysirenError, printable
+from pysiren.basics.extras import MissingExtraError, install_command
 from pysiren.basics.files import PathLike, atomic_output
-from pysiren.studies.clusters import connected
+from pysiren.engine.processes import usable_cores
 from pysiren.studies.design import Job, read_study
 from pysiren.studies.jobs import QUANTILES, run_job
 
 logger = logging.getLogger(__name__)
 
-_ATTEMPTS = 4
 LABELS = ["catalog", "model", "seed"]
 COLUMNS = [
     *LABELS,
@@ -102,35 +103,34 @@ def _run(
     jobs: list[Job], cluster: Mapping[str, Any], cores: int | None, folder: Path
 ) -> dict[Path, str]:
     """Run the jobs, and say why each one failed that did."""
-    failures, done = {}, 0
-    with connected(cluster, cores, len(jobs), folder) as (client, cores):
-        running, attempts = as_completed(loop=client.loop), {}
-
-        def submit(order: int, attempt: int) -> None:
-            future = client.submit(run_job, jobs[order], cores, pure=False, priority=-order)
-            attempts[future] = order, attempt
-            running.add(future)
-
-        for order in range(len(jobs)):
-            submit(order, 1)
-        for future in running:
-            order, attempt = attempts.pop(future)
-            job = jobs[order]
+    failures = {}
+    with closing(_started(jobs, cluster, cores, folder)) as started:
+        for done, (job, finish) in enumerate(started, start=1):
             try:
-                # If its connection drops, Dask cancels every job, and then connects again.
-                if future.cancelled() and attempt < _ATTEMPTS:
-                    submit(order, attempt + 1)
-                    continue
-                future.result()
+                finish()
             except Exception as error:  # whatever stops one fit must not stop the rest
                 ours = isinstance(error, PysirenError)
                 failures[job.path] = str(error) if ours else f"{type(error).__name__}: {error}"
-            done += 1
             outcome = f"failed: {failures[job.path]}" if job.path in failures else "finished."
             logger.info(
                 "[%d/%d] %s, %s, seed %d %s", done, len(jobs), *job.labels.values(), outcome
             )
     return failures
+
+
+def _started(
+    jobs: list[Job], cluster: Mapping[str, Any], cores: int | None, folder: Path
+) -> Generator[tuple[Job, Callable[[], None]]]:
+    """Each job with a function that sees it to its end: on Dask, or else in this process."""
+    try:
+        from pysiren.studies.clusters import as_they_end
+    except MissingExtraError:
+        if cluster["kind"] != "local":
+            raise
+        logger.info("Fitting one at a time. For several at once: %s", install_command("clusters"))
+        cores = usable_cores(cluster.get("cores") if cores is None else cores)
+        return ((job, partial(run_job, job, cores)) for job in jobs)
+    return as_they_end(jobs, cluster, cores, folder)
 
 
 def _rows(job: Job, failure: str | None) -> pd.DataFrame:
