@@ -59,6 +59,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("figure", help="such as hubble, corner or masses; a wrong name lists all")
     parser.add_argument("fits", type=Path, nargs="+", metavar="fit")
     add_output(parser, "figure.pdf|figure.png")
+    parser.add_argument("--names", nargs="+", metavar="NAME", help="of corner, trace or rank")
+    parser.add_argument("--variable", help="of distribution, such as m2 or chi_eff")
+    parser.add_argument("--size", type=float, nargs=2, metavar=("WIDTH", "HEIGHT"), help="inches")
     add_cores(parser)
 
 
@@ -108,5 +111,6 @@ def _report(args: argparse.Namespace) -> None:
 
 def _plot(args: argparse.Namespace) -> None:
     """Write one of the report's figures as PDF or PNG."""
-    pysiren.plot(args.figure, args.fits, args.output, **given(args, "overwrite", "cores"))
+    options = given(args, "names", "variable", "size", "overwrite", "cores")
+    pysiren.plot(args.figure, args.fits, args.output, **options)
     print(f"Wrote {args.output}.")

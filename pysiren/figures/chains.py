@@ -25,12 +25,12 @@ def trace(fit: Fit | PathLike, ax: Where = None, names: Sequence[str] | None = N
     """The chains of H0 and of the parameters that mix worst, before weighting. Ticks mark
     divergences."""
     tree, names = _raw(as_fit(fit), names)
-    grid = canvas.panels(ax, len(names), 1, (8, 0.7 + 1.35 * len(names)))[:, 0]
-    visuals = _NO_TEXT | {"trace": {"width": 0.4, "alpha": 0.8, "rasterized": True}}
+    grid = canvas.panels(ax, len(names), 1, (canvas.PAGE, 0.5 + 1.1 * len(names)))[:, 0]
+    visuals = _NO_TEXT | {"trace": {"width": 0.4, "alpha": 0.8}}
     with _without_advice():
         arviz_plots.plot_trace(tree, plot_collection=_by_chain(tree, grid), visuals=visuals)
     for axes, name in zip(grid, names, strict=True):
-        axes.set_ylabel(axis_label(name, "\n"), fontsize="small")
+        axes.set_ylabel(axis_label(name, "\n"))
         axes.margins(x=0)
     grid[-1].set_xlabel("Draw")
     return grid
@@ -41,7 +41,7 @@ def rank(fit: Fit | PathLike, ax: Where = None, names: Sequence[str] | None = No
     mixed stay near zero."""
     fit = as_fit(fit)
     tree, names = _raw(fit, names)
-    grid = canvas.panels(ax, 1, len(names), (1.5 + 2 * len(names), 2.9))[0]
+    grid = canvas.panels(ax, 1, len(names), (min(1.7 + 1.7 * len(names), canvas.PAGE), 2.2))[0]
     # ArviZ judges them as independent draws.
     chains, length = (tree["posterior"].sizes[name] for name in ("chain", "draw"))
     effective = np.nan_to_num(fit.tree["diagnostics"]["ess_bulk"].loc[names].min() / chains)
@@ -52,7 +52,8 @@ def rank(fit: Fit | PathLike, ax: Where = None, names: Sequence[str] | None = No
         arviz_plots.plot_rank(tree, plot_collection=_by_chain(tree, grid), visuals=visuals)
     for axes, name in zip(grid, names, strict=True):
         axes.set(xlabel=f"Rank of {symbol(name)}", xlim=(0, 1), xticks=[0, 0.5, 1])
-        axes.tick_params(labelsize="small")
+        for text in axes.texts:
+            text.set_fontsize(canvas.small(axes))
     grid[0].set_ylabel("Cumulative share − rank")
     return grid
 
@@ -61,7 +62,7 @@ def energy(fit: Fit | PathLike, ax: Where = None) -> np.ndarray:
     """Each chain's Bayesian fraction of missing information, which should exceed 0.3, and the
     energy against its changes, which should be about as wide."""
     tree, _ = _raw(as_fit(fit), None)
-    grid = canvas.panels(ax, 1, 2, (8, 3.2))[0]
+    grid = canvas.panels(ax, 1, 2, (canvas.PAGE, canvas.HEIGHT))[0]
     kinds = ["marginal", "transition"]
     layout = xr.Dataset({"Energy": (("column", "energy"), np.zeros((2, 2)))})
     layout = layout.assign_coords(column=["bfmi", "energy"], energy=kinds)
@@ -111,6 +112,7 @@ def _collection(data: xr.Dataset, dim: str, grid: np.ndarray, aesthetics: dict[s
     """ArviZ's handle on axes that exist already, one for each value of `dim`."""
     figure = np.array(grid[0].figure, dtype=object)
     layout = xr.Dataset({"figure": figure, "plot": (dim, grid)}, {dim: data[dim]})
+    colours = [canvas.style(i)["color"] for i in range(data.sizes[aesthetics["color"][0]])]
     return arviz_plots.PlotCollection(
-        data, xr.DataTree(layout), aes=aesthetics, backend="matplotlib", color=list(canvas.COLOURS)
+        data, xr.DataTree(layout), aes=aesthetics, backend="matplotlib", color=colours
     )

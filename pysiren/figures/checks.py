@@ -1,5 +1,7 @@
 """Figures that test a fit against its catalog."""
 
+from functools import lru_cache
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -12,25 +14,30 @@ from pysiren.results.fits import Fit, as_fit
 from pysiren.results.predictions import reweighted
 
 _CHECKED = ("m1_det", "q", "distance", "chi_eff")
+influence_table = lru_cache(maxsize=1)(influences.influence)  # a report shows it twice
 
 
 def predictive(fit: Fit | PathLike, ax: Where = None) -> np.ndarray:
     """The observed events against as many detections predicted by the fit: medians and 90% bands
     of their cumulative distributions. Where the bands part, the model misses something."""
-    fit, grid = as_fit(fit), canvas.panels(ax, 2, 2, (8, 6.2))
+    fit, grid = as_fit(fit), canvas.panels(ax, 2, 2, (canvas.PAGE, 4.8))
     weighted = reweighted(fit)
-    picks = weighted.replicates(np.random.default_rng(0))
+    rng, repeats = np.random.default_rng(0), -(-canvas.DRAWS // len(weighted.weights))
+    picks = np.hstack([weighted.replicates(rng) for _ in range(repeats)])
     for axes, name in zip(grid.flat, _CHECKED, strict=True):
         values = weighted.rows.get(name, weighted.rows["q"] * np.nan).to_numpy()
         values = values / 1000 if name == "distance" else values
         axes.set(xlabel=axis_label(name), ylim=(0, 1))
         if np.isnan(values).any():
-            axes.text(0.5, 0.5, "The catalog lacks these spins.", ha="center", color=canvas.GREY)
+            note = "The catalog lacks these spins."
+            axes.text(0.5, 0.5, note, ha="center", color=canvas.GREY, size=canvas.small(axes))
             continue
-        low, high = np.quantile(values[np.array(picks)], [0, 0.998])
+        low, high = np.quantile(values[picks], [0, 0.998])
         x = np.linspace(low, high, 150)
         for number, (label, rows) in enumerate(zip(("Observed", "Predicted"), picks, strict=True)):
-            below = np.mean(values[rows][..., None] <= x, axis=1)
+            below = [
+                np.searchsorted(each, x, "right") / len(each) for each in np.sort(values[rows])
+            ]
             canvas.band(axes, x, below, label, **canvas.style(number))
         axes.margins(x=0)
     for axes in grid[:, 0]:
@@ -46,7 +53,7 @@ def variance(fit: Fit | PathLike, ax: Where = None) -> Axes:
     ax, fit = canvas.panel(ax), as_fit(fit)
     name, guard = fit.model.headline, fit.model.guard
     values = fit.statistic("variance")
-    dots = {"markersize": 3, "alpha": 0.3, "color": canvas.BLUE, "rasterized": True}
+    dots = {"markersize": 3, "markeredgewidth": 0, "alpha": 0.3, "color": canvas.BLUE}
     ax.plot(fit.draws(name).ravel(), values, ".", **dots)  # type: ignore[arg-type]
     ax.axhline(1, color=canvas.GREY, linestyle=":", label="The LVK's limit in GWTC-4")
     if not guard.counts and guard.max_variance < 20 * values.max():
@@ -62,12 +69,12 @@ def influence(
 ) -> Axes:
     """The events whose removal moves the posterior mean the most."""
     fit = as_fit(fit)
-    table = influences.influence(fit, parameter).head(events)
-    ax, name = canvas.panel(ax, (7, 1.5 + 0.22 * len(table))), str(table.columns.name)
+    table = influence_table(fit, parameter).head(events)
+    ax, name = canvas.panel(ax, 2, 0.8 + 0.14 * len(table)), str(table.columns.name)
     places = np.arange(len(table))
     kinds = {
-        "With its standard error": (table["reliable"], {"color": canvas.BLUE}),
-        "Unreliable: fit again without it": (
+        "Without the event": (table["reliable"], {"color": canvas.BLUE}),
+        "Unreliable: fit without it": (
             ~table["reliable"],
             {"facecolor": "none", "edgecolor": canvas.VERMILION, "hatch": "///"},
         ),
@@ -75,11 +82,11 @@ def influence(
     for label, (rows, look) in kinds.items():
         if rows.any():
             shifts, errors = table["shift"][rows], table["error"][rows]
-            ax.barh(places[rows], shifts, xerr=errors, label=label, **look)  # type: ignore[arg-type]
+            ax.barh(places[rows], shifts, xerr=errors, error_kw={"lw": 0.8}, label=label, **look)  # type: ignore[arg-type]
     ax.axvline(0, color="black", linewidth=0.8)
-    ax.set_yticks(places, map(plain, table.index), fontsize="small")
-    units = f" ({unit(name)})" if unit(name) else ""
-    ax.set(xlabel=f"Change in the mean of {symbol(name)} without the event{units}")
+    ax.set_yticks(places, map(plain, table.index))
+    units = f"\n({unit(name)})" if unit(name) else ""
+    ax.set(xlabel=f"Shift of the mean of {symbol(name)}{units}")
     ax.set(ylim=(len(table) - 0.4, -0.6))
     canvas.legend(ax, above=True)
     canvas.warn_unconverged(ax, [fit])

@@ -1,7 +1,9 @@
 """The figures by name, and `plot`, which writes one to a file."""
 
 import inspect
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from pysiren.results.fits import Fit, Fits, labelled
 
 FIGURES = {name.replace("_", "-"): getattr(figures, name) for name in figures.__all__}
 _FORMATS = (".pdf", ".png", ".svg")
+_INCHES = 2, 40
 
 
 def plot(
@@ -25,14 +28,27 @@ def plot(
     *,
     overwrite: bool = False,
     cores: int | None = None,
+    size: tuple[float, float] | None = None,
     **options: Any,
 ) -> None:
-    """Write the figure of this name as PDF, PNG or SVG. The `options` go to its function."""
+    """Write the figure of this name as PDF, PNG or SVG. The `options` go to its function.
+
+    `size` is its width and height in inches. Text keeps its size.
+    """
     if (name := figure.lower().replace("_", "-")) not in FIGURES:
         raise unknown("figure", figure, FIGURES)
+    known = list(inspect.signature(FIGURES[name]).parameters)[2:]
+    for option in options.keys() - known:
+        others = f"It takes: {', '.join(known)}." if known else "It takes none."
+        raise PysirenError(f"The figure {name} has no option '{option}'. {others}")
+    if size is not None and not all(_INCHES[0] <= side <= _INCHES[1] for side in size):
+        raise PysirenError("A figure's sides must be {} to {} inches.".format(*_INCHES))
     check_figure_file(path, overwrite)
     with workspace(cores):
-        save(draw(name, labelled(fits), **options), path, overwrite)
+        drawn = draw(name, labelled(fits), **options)
+    if size is not None:
+        drawn.set_size_inches(size)
+    save(drawn, path, overwrite)
 
 
 def check_figure_file(path: PathLike, overwrite: bool) -> None:
@@ -43,8 +59,16 @@ def check_figure_file(path: PathLike, overwrite: bool) -> None:
 
 def save(figure: Figure, path: PathLike, overwrite: bool) -> None:
     # Journals refuse matplotlib's default, Type 3 fonts.
-    with atomic_output(path, overwrite) as scratch, rc_context({"pdf.fonttype": 42}):
-        figure.savefig(scratch, dpi=200)
+    with atomic_output(path, overwrite) as scratch, rc_context({"pdf.fonttype": 42}), any_letters():
+        figure.savefig(scratch, dpi=300)
+
+
+@contextmanager
+def any_letters() -> Iterator[None]:
+    """A letter that the font lacks shows as a box, which says as much as matplotlib's warning."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
 
 
 def draw(name: str, fits: Mapping[str, Fit], **options: Any) -> Figure:

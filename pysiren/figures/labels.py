@@ -1,5 +1,6 @@
 """Symbols and units, and users' names as plain text."""
 
+import math
 import re
 
 from pysiren.results.fits import Fit
@@ -25,10 +26,11 @@ _SYMBOLS = {
     "log10_sigma_u": r"\log_{10}\sigma_\mathrm{u}",
 }
 _GREEK = {"alpha", "beta", "gamma", "delta", "zeta", "kappa", "lambda", "mu", "xi", "sigma", "chi"}
+_MASS_SCALE = r"m_(min|max|t|break)(_\w+)?|mu_g(_low|_high)?|gap_(low|high)"
 _UNITS = {
     r"H0(_.*)?|H\(.*": _HUBBLE,
-    r"m[12](_det)?|m_(min|max|t|break|99)\w*|(mu|sigma)_g(_low|_high)?": _SOLAR,
-    r"delta_(m|low|up|gap)\w*|gap_(low|high)": _SOLAR,
+    _MASS_SCALE: _SOLAR,
+    r"m([12](_det)?)?|m_99\w*|sigma_g(_low|_high)?|delta_(m|low|up|gap)\w*": _SOLAR,
     "R0": r"Gpc$^{-3}$ yr$^{-1}$",
     "distance": "Gpc",
 }
@@ -62,9 +64,21 @@ def unit(name: str) -> str:
     return next((text for pattern, text in _UNITS.items() if re.fullmatch(pattern, name)), "")
 
 
+def is_mass_scale(name: str) -> bool:
+    """Whether this is the mass at which a feature lies."""
+    return bool(re.fullmatch(_MASS_SCALE, name))
+
+
+def with_errors(median: float, low: float, high: float) -> str:
+    """To two digits of the smaller error."""
+    error = min(high - median, median - low) or high - low or abs(median) or 1
+    digits = max(1 - math.floor(math.log10(error)), 0)
+    return f"${median:.{digits}f}^{{+{high - median:.{digits}f}}}_{{-{median - low:.{digits}f}}}$"
+
+
 def axis_label(name: str, separator: str = " ") -> str:
     return symbol(name) + (f"{separator}({unit(name)})" if unit(name) else "")
 
 
 def fit_label(label: str, fit: Fit) -> str:
-    return plain(label) + ("" if fit.converged else " (NOT CONVERGED)")
+    return plain(label) + ("" if fit.converged else "\n(NOT CONVERGED)")

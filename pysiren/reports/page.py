@@ -5,7 +5,7 @@ import io
 import json
 import logging
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -14,23 +14,28 @@ from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from pysiren.basics.errors import PysirenError
 from pysiren.basics.files import PathLike, atomic_output, check_output
 from pysiren.engine.processes import usable_cores, workspace
-from pysiren.figures.gallery import caption, draw
+from pysiren.figures.checks import influence_table
+from pysiren.figures.gallery import any_letters, caption, draw
 from pysiren.models.program import OutdatedProgramError, upgrade_advice
 from pysiren.results.fits import Fit, Fits, labelled
-from pysiren.results.influences import influence
 from pysiren.results.summaries import concerns, interval, rounded
 
 logger = logging.getLogger(__name__)
 
 MAX_FITS = 12
-_DPI = 130
-_ABOUT_THE_POPULATION = ("corner", "mass-distance", "masses", "spins", "merger-rate", "predictive")
-_ABOUT_THE_SAMPLER = ("variance", "trace", "rank", "energy")
+_DPI, _PIXELS_PER_INCH = 180, 130  # of the images, and on the page
+_TOGETHER = ("hubble", "expansion")
+# Those that wait for Stan come last, so that the others are rendered meanwhile.
+_FOR_EACH_FIT = (
+    *("corner", "trace", "rank", "energy", "variance", "influence"),
+    *("predictive", "masses", "mass-distance", "spins", "merger-rate"),
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,9 @@ class Image:
     caption: str
     png: str  # in base 64
     width: int  # in CSS pixels
+
+
+type _Images = dict[str, Future[Image]]
 
 
 def report(
@@ -51,9 +59,9 @@ def report(
     if len(fits) > MAX_FITS:
         raise PysirenError(f"A report holds at most {MAX_FITS} fits, not {len(fits)}.")
     measured = any(fit.model.free_hubble for fit in fits.values())
-    with workspace(cores):
-        sections = [_section(label, fit) for label, fit in fits.items()]
-        together = _images(["hubble", "expansion"] * measured, fits)
+    with workspace(cores), any_letters(), ThreadPoolExecutor(1) as renderer:
+        together = _images(_TOGETHER * measured, fits, renderer)
+        sections = [_section(label, fit, renderer) for label, fit in fits.items()]
     for section in filter(itemgetter("missing"), sections):
         logger.warning("%s: %s", section["label"], section["missing"])
     pages = Environment(
@@ -71,45 +79,43 @@ def report(
         scratch.write_text(page, encoding="utf-8")
 
 
-def _section(label: str, fit: Fit) -> dict[str, Any]:
+def _section(label: str, fit: Fit, renderer: Executor) -> dict[str, Any]:
+    """What page.html shows of one fit. It places each of `images` by name."""
     model = fit.model
-    population = [n for n in _ABOUT_THE_POPULATION if n != "spins" or model.program.spin_columns]
-    images = _images([*_ABOUT_THE_SAMPLER, "influence", *population], {label: fit})
-    missing = [name for name in (*population, "influence") if name not in images]
+    names = [name for name in _FOR_EACH_FIT if name != "spins" or model.program.spin_columns]
+    images = _images(names, {label: fit}, renderer)
+    missing = [name for name in names if name not in images]
     return {
         "label": label,
         "fit": fit,
         "summary": fit.summary(),
         "results": {n: interval(fit.draws(n).ravel(), 0.9) for n in model.free_hubble},
         "concerns": concerns(fit),
-        "population": [images[name] for name in population if name in images],
+        "images": images,
         "missing": missing
         and f"Left out: {', '.join(missing)}. {upgrade_advice(model.program.main)}",
-        "influence": influence(fit) if "influence" in images else None,
-        "influence_figure": images.get("influence"),
-        "sampler": [images[name] for name in _ABOUT_THE_SAMPLER],
+        "influence": influence_table(fit, None) if "influence" in images else None,
         "priors": model.described(),
         "provenance": _provenance(fit),
     }
 
 
-def _images(names: Sequence[str], fits: Mapping[str, Fit]) -> dict[str, Image]:
-    """Figures that wait for Stan should come last: the others are rendered meanwhile. Those
-    that need a program which can no longer run are left out."""
-    with ThreadPoolExecutor(1) as renderer:
-        pending = {}
-        for name in names:
-            with suppress(OutdatedProgramError):
-                pending[name] = renderer.submit(_rendered, name, draw(name, fits))
-                if usable_cores(None) == 1:
-                    pending[name].result()
-    return {name: image.result() for name, image in pending.items()}
+def _images(names: Sequence[str], fits: Mapping[str, Fit], renderer: Executor) -> _Images:
+    """Those that need a program which can no longer run are left out."""
+    images = {}
+    for name in names:
+        with suppress(OutdatedProgramError):
+            images[name] = renderer.submit(_rendered, name, draw(name, fits))
+            if usable_cores(None) == 1:
+                images[name].result()
+    return images
 
 
 def _rendered(name: str, figure: Figure) -> Image:
-    figure.savefig(file := io.BytesIO(), dpi=_DPI, format="png", metadata={"Software": None})
+    figure.set_dpi(_DPI)  # savefig would go through the figure twice
+    FigureCanvasAgg(figure).print_png(file := io.BytesIO(), metadata={"Software": None})
     png = base64.b64encode(file.getvalue()).decode()
-    return Image(name, caption(name), png, round(96 * figure.get_figwidth()))
+    return Image(name, caption(name), png, round(_PIXELS_PER_INCH * figure.get_figwidth()))
 
 
 def _provenance(fit: Fit) -> dict[str, object]:

@@ -4,17 +4,18 @@ Each value of a variable is a group of samples over the other variables, which S
 population's parameters belong to the source frame, so one cosmology serves every draw.
 """
 
-from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.interpolate import PchipInterpolator
 from scipy.stats import qmc
 
 from pysiren.basics.errors import PysirenError, unknown
 from pysiren.catalogs.columns import COMPONENT_SPINS, SPINS
 from pysiren.engine.densities import one_cosmology, source_samples
-from pysiren.engine.evaluate import Evaluator
+from pysiren.engine.evaluate import Evaluation, Evaluator
 from pysiren.engine.inputs import EXACT
 from pysiren.engine.processes import workspace
 from pysiren.models.model import Model
@@ -25,13 +26,22 @@ from pysiren.physics.spins import Array, effective_spin, isotropic_chi_eff_densi
 
 MASSES = (0.3, 300.0)
 NODES = {
-    "m1": np.geomspace(*MASSES, 276),
-    "m2": np.geomspace(*MASSES, 276),
+    **dict.fromkeys(("m1", "m2", "m"), np.geomspace(*MASSES, 376)),
     "q": np.linspace(0.02, 1, 50),
     "chi_eff": np.linspace(-0.99, 0.99, 100),
-    **dict.fromkeys(("a_1", "a_2"), np.linspace(0.005, 0.995, 34)),
+    **dict.fromkeys(("a_1", "a_2", "a"), np.linspace(0.005, 0.995, 45)),
     **dict.fromkeys(("cos_tilt_1", "cos_tilt_2"), np.linspace(-1, 1, 21)),
 }
+EITHER_BODY = {"m": ("m1", "m2"), "a": ("a_1", "a_2")}
+_RESOLUTION = replace(EXACT, mass=0.004)  # several cells between two nodes
+_DIMENSIONS = 6  # two masses and four spins
+# Sources at each node, by the number of variables that they have to cover. With spin vectors, a
+# spin's own distribution rests on rare binaries, and χ_eff's on rare alignments too.
+_SOURCES = {1: 64, 2: 128, 5: 256}
+_TIMES_MORE = {"a_1": 4, "a_2": 4, "chi_eff": 16}
+# A pilot finds where the population lies: its draws, nodes, sources at each, and histograms' bins.
+_PILOT_DRAWS, _PILOT_NODES, _PILOT_SOURCES, _PILOT_BINS = 8, 8, 512, 16
+_EVENLY = 0.25  # the share of the sources that ignores the pilot, for what it missed
 _Columns = dict[str, Array]
 
 
@@ -44,31 +54,35 @@ def distribution(
 ) -> xr.Dataset:
     """The probability `density` of one variable at each of `points`, at the redshift `z`.
 
-    `primaries` limits the primary mass. A model with the event averages `primary_in_2` and
-    `secondary_in_2` also gives `second`: the part of the density in that subpopulation.
+    `m` and `a` are the mass and the spin magnitude of either body. `primaries` limits the primary
+    mass. A model with the event averages `primary_in_2` and `secondary_in_2` also gives `second`:
+    the part of the density in that subpopulation.
     """
     if variable not in NODES:
         raise unknown("variable", variable, NODES)
     if not (1e-3 <= z <= 100 and MASSES[0] <= primaries[0] < primaries[1] <= MASSES[1]):
         raise PysirenError(f"z must lie in 0.001 to 100, and primaries in {MASSES}, low to high.")
+    if variable in EITHER_BODY:
+        first, second = (
+            distribution(model, points, each, z, primaries).rename({each: variable})
+            for each in EITHER_BODY[variable]
+        )
+        return (first + second) / 2
     primaries = max(primaries[0], model.lightest), primaries[1]
     nodes, spinning = NODES[variable], variable in SPINS
     body = "secondary_in_2" if variable in ("m2", "a_2", "cos_tilt_2") else "primary_in_2"
     averages = list(model.program.outline.event_averages)
     split = body in averages and variable not in ("q", "chi_eff")
-    vectors = "a_1" in model.program.spin_columns
+    integrals = _Integrals(model, points, variable, z, primaries, spinning)
 
-    def sums(count: int, with_spins: bool) -> tuple[Array, Array]:
-        sources, volume = _sources(variable, nodes, count, primaries, with_spins, vectors)
-        return _sums(model, points, sources | {"z": np.full(len(volume), z)}, volume, len(nodes))
-
-    total, parts = sums(4096 if spinning and vectors else 512 if spinning else 128, spinning)
+    total, parts = integrals.at(nodes)
     with np.errstate(invalid="ignore"):
         density = np.nan_to_num(total / np.reshape(np.trapezoid(total, nodes), (-1, 1)))
         found = {"density": density}
         if split:
             # Membership depends on the spins, whose integral is noisier: it gives only the share.
-            total, parts = (total, parts) if spinning else sums(1024, True)
+            if not spinning:
+                total, parts = replace(integrals, with_spins=True).at(nodes)
             share = parts[:, averages.index(body)] / total
             found["second"] = density * np.clip(np.nan_to_num(share), 0, 1)
     return xr.Dataset({k: (("point", variable), v) for k, v in found.items()}, {variable: nodes})
@@ -77,41 +91,103 @@ def distribution(
 def merger_rate(model: Model, points: pd.DataFrame, z: Array) -> xr.DataArray:
     """The comoving rate at each of `points`, over that at z = 0."""
     nodes = np.append(1e-3, np.maximum(z, 1e-3))
-    sources, volume = _sources("z", nodes, 1024, (model.lightest, MASSES[1]), False, False)
-    total = _sums(model, points, sources, volume, len(nodes))[0]
+    total = _Integrals(model, points, "z", 0, (model.lightest, MASSES[1]), False).at(nodes)[0]
     cosmology = one_cosmology(model, points)
     rate = total / volume_time(nodes, cosmology[model.hubble_names[0]], cosmology)
     return xr.DataArray(rate[:, 1:] / rate[:, :1], {"z": z}, ("point", "z"))
 
 
-def _sums(
-    model: Model, points: pd.DataFrame, sources: Mapping[str, Array], volume: Array, groups: int
-) -> tuple[Array, Array]:
-    """By point and group; and by point, event average and group."""
-    cosmology = one_cosmology(model, points)
-    group = np.repeat(np.arange(groups), len(volume) // groups)
-    samples = source_samples(model, cosmology, sources, group, volume)
-    values = points.assign(**cosmology)[list(model.parameters)].to_numpy()
-    with workspace() as space:
-        found = Evaluator(space, reaching(model, values), samples, EXACT)(values)
-    return np.maximum(found.sums, 0), found.weighted
+@dataclass(frozen=True, eq=False)
+class _Integrals:
+    """Of the population at each of `points`, over everything but `variable`.
+
+    Every node has the same quasi-random numbers, so that their error changes smoothly.
+    """
+
+    model: Model
+    points: pd.DataFrame
+    variable: str
+    z: float
+    primaries: tuple[float, float]
+    with_spins: bool
+
+    def at(self, nodes: Array) -> tuple[Array, Array]:
+        """By point and node; and by point, event average and node."""
+        inside = np.ones(len(nodes), dtype=bool)
+        if self.variable in ("m1", "m2"):
+            inside = nodes >= self.model.lightest
+        found = self._evaluate(self.points, nodes[inside], *self._placed(nodes[inside]))
+        sums = np.zeros((len(self.points), 1 + found.weighted.shape[1], len(nodes)))
+        sums[..., inside] = np.hstack([np.maximum(found.sums[:, None], 0), found.weighted])
+        return sums[:, 0], sums[:, 1:]
+
+    @property
+    def _axes(self) -> list[int]:
+        """Those of the unit cube that the population depends on."""
+        names = ["m1", "q"]
+        if self.with_spins and "a_1" in self.model.program.spin_columns:
+            names += COMPONENT_SPINS
+        given = {"m2": "q", "chi_eff": "cos_tilt_2"}.get(self.variable, self.variable)
+        return [axis for axis, name in enumerate(names) if name != given]
+
+    def _placed(self, nodes: Array) -> tuple[Array, Array]:
+        """Points of the unit cube that crowd where the population does, and each one's volume.
+
+        Each axis is stretched by itself, as in VEGAS (Lepage 1978).
+        """
+        u = (_cells(_PILOT_SOURCES) + 0.5) / _PILOT_SOURCES
+        points = self.points.iloc[:: -(-len(self.points) // _PILOT_DRAWS)]
+        nodes = nodes[:: -(-len(nodes) // _PILOT_NODES)]
+        weights = self._evaluate(points, nodes, u, np.ones(_PILOT_SOURCES), True).weights
+        weights = weights.reshape(-1, _PILOT_SOURCES) + 1e-300
+        weights = np.mean(weights / weights.sum(axis=1, keepdims=True), axis=0)
+
+        count = _SOURCES[len(self._axes)]
+        count *= _TIMES_MORE.get(self.variable, 1) if len(self._axes) > 2 else 1
+        cells, edges = _cells(count), np.linspace(0, 1, _PILOT_BINS + 1)
+        placed, volume = (cells + 0.5) / count, np.ones(count)
+        for axis in self._axes:
+            below = np.append(0, np.cumsum(np.histogram(u[axis], edges, weights=weights)[0]))
+            stretch = PchipInterpolator(_EVENLY * edges + (1 - _EVENLY) * below, edges)
+            low, high = stretch(cells[axis] / count), stretch((cells[axis] + 1) / count)
+            placed[axis], volume = (low + high) / 2, volume * count * (high - low)
+        return placed, volume
+
+    def _evaluate(
+        self, points: pd.DataFrame, nodes: Array, u: Array, volume: Array, weights: bool = False
+    ) -> Evaluation:
+        model, given = self.model, np.repeat(nodes, len(volume))
+        cosmology, vectors = one_cosmology(model, points), "a_1" in model.program.spin_columns
+        sources, jacobian = _sources(
+            self.variable, given, np.tile(u, len(nodes)), self.primaries, self.with_spins, vectors
+        )
+        sources["z"] = given if self.variable == "z" else np.full(len(given), self.z)
+        group = np.repeat(np.arange(len(nodes)), len(volume))
+        samples = source_samples(
+            model, cosmology, sources, group, jacobian * np.tile(volume, len(nodes))
+        )
+        values = points.assign(**cosmology)[list(model.parameters)].to_numpy()
+        with workspace() as space:
+            return Evaluator(space, reaching(model, values), samples, _RESOLUTION, weights)(values)
+
+
+def _cells(count: int) -> np.ndarray:
+    """Sobol points, by axis, as the numbers of their cells: each axis has one in every cell."""
+    return np.floor(count * qmc.Sobol(_DIMENSIONS, rng=0).random(count).T)
 
 
 def _sources(
     variable: str,
-    nodes: Array,
-    count: int,
+    given: Array,
+    u: Array,
     primaries: tuple[float, float],
     with_spins: bool,
     vectors: bool,
 ) -> tuple[_Columns, Array]:
-    """`count` sources at each node, and the volume in the other variables that each stands for.
+    """Sources with these values of `variable` and the others from the unit cube; and the Jacobian.
 
-    Every node has the same quasi-random numbers, so that their error changes smoothly.
     `vectors` says that the model reads both spin vectors, and not only χ_eff.
     """
-    u = np.tile(qmc.Sobol(6, rng=0).random(count).T, len(nodes))
-    given = np.repeat(nodes, count)
     low, high = np.maximum(given, primaries[0]) if variable == "m2" else primaries[0], primaries[1]
     # Light primaries are the most common, and with m2 given, those just above it.
     span = np.log(np.maximum(high / low, 1))
@@ -136,4 +212,4 @@ def _sources(
         spins[variable] = given
         first, second = (spins[f"a_{i}"] * spins[f"cos_tilt_{i}"] for i in (1, 2))
         spins["chi_eff"] = effective_spin(first, second, q)
-    return spins | {"z": given, "m1": m1, "m2": q * m1}, volume
+    return spins | {"m1": m1, "m2": q * m1}, volume
