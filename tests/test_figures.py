@@ -13,21 +13,26 @@ import pandas as pd
 import plain
 import pytest
 import synthetic
-from hypothesis import given
+import xarray as xr
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
 from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Text
 from plain.models import rate_evolution
 from plain.points import POINTS
-from scipy import stats
+from scipy import interpolate, signal, stats
 from scipy.special import softmax
 
 import pysiren
 from pysiren import PysirenError, figures
 from pysiren.cli import main
-from pysiren.figures import labels
+from pysiren.figures import canvas, labels
+from pysiren.figures.corners import leading
 from pysiren.figures.gallery import FIGURES, draw
+from pysiren.figures.smoothing import density_curve, regions
 from pysiren.results.distributions import distribution, merger_rate
 from pysiren.results.predictions import reweighted
 
@@ -72,6 +77,14 @@ def test_spin_distributions_are_those_of_the_model():
     np.testing.assert_allclose(heavy["second"], heavy["density"], atol=1e-12)
     share = found["second"].integrate("a_1").item()
     assert share == pytest.approx(masses["second"].integrate("m1").item(), rel=0.1)
+
+
+def test_either_body_has_the_mean_mass_of_the_two():
+    model, points = point_table("peak")
+    found = {name: distribution(model, points, name)["density"][0] for name in ("m", "m1", "m2")}
+    either, first, second = ((p * p[name]).integrate(name) for name, p in found.items())
+    assert second < either < first
+    assert found["m"].integrate("m") == pytest.approx(1)
 
 
 def test_the_merger_rate_is_psi():
@@ -162,6 +175,73 @@ def test_any_name_can_be_drawn(name):
         assert MathTextParser("path").parse(labels.axis_label(name)).width > 0
 
 
+@pytest.mark.parametrize(
+    "truth",
+    [
+        stats.truncexpon(190 / 40, 10, 40),
+        stats.uniform(10, 190),
+        stats.norm(70, 1),
+        stats.truncnorm(-5.25, -0.5, 220, 40),
+        stats.lognorm(0.4, 10, 30),
+    ],
+)
+def test_a_density_curve_is_right_up_to_the_bounds(truth):
+    x, density = density_curve(truth.rvs(4000, random_state=0), (10, 200))
+    np.testing.assert_allclose(density, truth.pdf(x), atol=0.1 * truth.pdf(x).max())
+    assert len(signal.find_peaks(density, prominence=1e-3 * density.max())[0]) <= 1
+
+
+def test_a_density_curve_keeps_a_second_mode():
+    rng = np.random.default_rng(0)
+    x, density = density_curve(np.append(rng.normal(60, 5, 900), rng.normal(140, 10, 100)))
+    peaks = signal.find_peaks(density, prominence=0.01 * density.max())[0]
+    np.testing.assert_allclose(x[peaks], [60, 140], atol=4)
+
+
+@settings(max_examples=30)
+@given(st.lists(st.floats(-1e6, 1e6).map(lambda x: round(x, 3)), min_size=2, max_size=50))
+def test_any_draws_have_a_density(values):
+    draws = np.repeat(values, 10).reshape(2, -1)  # as of chains that stand still
+    x, density = density_curve(draws)
+    assert np.all(density >= 0)
+    assert np.ptp(draws) == 0 or np.trapezoid(density, x) == pytest.approx(1)
+
+
+def test_a_region_holds_its_share_of_a_thin_ridge():
+    truth = stats.multivariate_normal(cov=[[1, -0.98], [-0.98, 1]], seed=0)
+    *grid, density, levels = regions(*truth.rvs(2000).T, [(-4, 4), (-4, 4)], [0.9, 0.5])
+    fresh = interpolate.interpn(grid, density.T, truth.rvs(20_000), bounds_error=False)
+    np.testing.assert_allclose(np.mean(fresh >= levels[:, None], axis=1), [0.9, 0.5], atol=0.05)
+    area = np.sum(density >= levels[0]) * 0.1**2
+    assert area == pytest.approx(np.pi * stats.chi2(2).ppf(0.9) * np.sqrt(1 - 0.98**2), rel=0.15)
+
+
+def test_a_band_holds_nine_curves_in_ten():
+    ax, x = Figure().subplots(), np.linspace(0, 1, 5)
+    slopes = np.random.default_rng(0).normal(size=(4000, 1))
+    top = canvas.band(ax, x, slopes * x, None, color="k")
+    np.testing.assert_allclose(top, stats.norm.ppf(0.95) * x, rtol=0.05)
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), 0, atol=0.06)
+
+
+def test_every_fit_has_its_own_colour(small_fit):
+    ax = figures.hubble({f"fit {i}": small_fit for i in range(16)}, Figure())
+    colours = [to_hex(line.get_color()) for line in ax.lines if line.get_label().startswith("fit")]
+    assert len({*colours, *(to_hex(patch.get_facecolor()) for patch in ax.patches)}) == 16 + 2
+
+
+def test_a_corner_shows_a_measured_mass_scale_that_is_not_correlated_with_H0():
+    model, rng = pysiren.load_model("spin-transition"), np.random.default_rng(0)
+    draws = {n: model.parameters[n].distribution.rvs((2, 200), rng) for n in model.free}
+    for name in ("alpha", "beta", "gamma", "kappa", "m_max"):
+        draws[name] += draws["H0"] / 10
+    draws["m_t"] = rng.normal(45, 3, (2, 200))
+    posterior = xr.Dataset({name: (("chain", "draw"), each) for name, each in draws.items()})
+    tree = xr.DataTree.from_dict({"posterior": posterior})
+    tree.attrs = {"model": model.to_json()}
+    assert leading([pysiren.Fit(tree)])[:2] == ["H0", "m_t"]
+
+
 @pytest.fixture(scope="module")
 def hurried():
     """Fits that have not converged, of a user's variant and of the model with subpopulations."""
@@ -171,12 +251,10 @@ def hurried():
 
 def assert_legible(figure):
     """No text is cut off by the figure's edge, or lies on other text."""
-    drawn, draw_text = [], Text.draw
+    drawn = []
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Text, "draw", lambda text, renderer: drawn.append(text))
         FigureCanvasAgg(figure).draw()
-        figure.set_layout_engine("none")
-        patch.setattr(Text, "draw", lambda text, r: (drawn.append(text), draw_text(text, r)))
-        figure.canvas.draw()
     boxes = {t: t.get_window_extent().padded(-1) for t in drawn if t.get_visible() and t.get_text()}
     assert boxes
     for text, box in boxes.items():
@@ -192,6 +270,8 @@ def test_every_figure_is_legible_and_warns(hurried, model, name):
         name, {"_my $fit$ with a name far longer than anyone should give": hurried[model]}
     )
     assert_legible(figure)
+    assert round(figure.get_figwidth(), 1) in (3.4, 7.0) or name == "corner"
+    assert not figure.findobj(lambda artist: artist.get_rasterized())
     if name not in ("trace", "rank", "energy"):
         assert any("NOT CONVERGED" in text.get_text() for text in figure.findobj(Text))
 
@@ -201,6 +281,8 @@ def test_figures_draw_on_the_axes_that_they_are_given(small_fit, hurried):
     assert figures.hubble({"a": small_fit, **hurried}, axes[0]) is axes[0]
     x, y = axes[0].lines[0].get_data()
     assert np.trapezoid(x * y, x) == pytest.approx(small_fit.draws("H0").mean(), rel=0.02)
+    ax = figures.hubble(small_fit, axes[1], others={"published": [60.0, 70.0, 80.0] * 10})
+    assert "published" in [text.get_text() for text in ax.get_legend().texts]
     with pytest.raises(PysirenError, match="needs 2 × 2 axes"):
         figures.predictive(small_fit, axes)
     assert figures.corner(small_fit).shape == (3, 3)
@@ -222,7 +304,13 @@ def test_the_plot_and_influence_commands(small_fit, tmp_path, monkeypatch, capsy
     for ending, start in {"pdf": b"%PDF", "PNG": b"\x89PNG"}.items():
         assert main(["plot", "hubble", "fit.nc", "fit.nc", "-o", f"H0.{ending}"]) == 0
         assert Path(f"H0.{ending}").read_bytes().startswith(start)
+    chosen = "plot corner fit.nc --names gamma H0 --size 4 5 -o corner.png"
+    assert main(chosen.split()) == 0
+    assert plt.imread("corner.png").shape[:2] == (1500, 1200)
     refusals = {
+        "corner fit.nc --names H0 gama -o a.pdf": "Did you mean 'gamma'",
+        "hubble fit.nc --variable q -o a.pdf": "no option 'variable'",
+        "hubble fit.nc --size 0 3 -o a.pdf": "2 to 40 inches",
         "hubble fit.nc -o H0.pdf": "exists",
         "huble fit.nc -o a.pdf": "Did you mean 'hubble'",
         "hubble fit.nc -o a.doc": "End it in .pdf",

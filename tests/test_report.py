@@ -34,7 +34,10 @@ def page_file(small_fit, tmp_path_factory):
     stored = replace(model, name=MARKUP, program=replace(model.program, sources=sources))
     tree.attrs = tree.attrs | {"problems": '["R-hat is high."]', "model": stored.to_json()}
     path = tmp_path_factory.mktemp("report") / "report.html"
-    pysiren.report({"good": small_fit, MARKUP: pysiren.Fit(tree)}, path)
+    with pytest.MonkeyPatch.context() as patch:  # what the pictures show is tested elsewhere
+        patch.setattr("pysiren.figures.canvas.DRAWS", 8)
+        patch.setattr("pysiren.reports.page._DPI", 40)
+        pysiren.report({"good": small_fit, MARKUP: pysiren.Fit(tree)}, path)
     return path
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import threading
 import time
@@ -155,6 +156,15 @@ def test_a_batch_system(study_file, tmp_path, monkeypatch, kind):
     )
     assert pysiren.study(path).failures.empty
     assert "tls://127.0.0.1" in (tmp_path / "job.txt").read_text()
+
+
+def test_saving_and_loading_leave_dask_alone(small_fit, tmp_path):
+    small_fit.save(tmp_path / "fit.nc")
+    script = (
+        "import pysiren, sys; fit = pysiren.load_fit('fit.nc'); fit.save('copy.nc'); "
+        "fit.catalog.save('catalog.nc'); assert 'dask' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 def test_a_local_cluster_is_closed_to_others(tmp_path):

@@ -1,7 +1,9 @@
 """What the figures share: sizes, panels, colours, bands and legends."""
 
 import re
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -109,13 +111,23 @@ def legend(ax: Axes, above: bool = False, **options: Any) -> None:
     ]
     style: dict[str, Any] = {"frameon": False, "fontsize": small(ax), "handlelength": 1.6}
     if above:
-        # As many columns as fit, at 0.6 of the font's size for a letter and 3.5 for a handle.
+        # As many columns as fit, at half of the font's size for a letter and 3.3 for a handle.
         lines = (line for each in named for line in each.get_label().splitlines())
         longest = max(len(re.sub(r"\\[a-z]+|[$_{}^]", "", line)) for line in lines)
-        columns = int(ax.bbox.width * 72 / ax.figure.dpi / small(ax) / (0.6 * longest + 3.5))
+        columns = int(ax.bbox.width * 72 / ax.figure.dpi / small(ax) / (longest / 2 + 3.3))
         style |= {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": max(columns, 1)}
         style |= {"borderaxespad": 0.2, "borderpad": 0, "columnspacing": 1, "labelspacing": 0.3}
     ax.legend(handles=named, **style | options)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without the libraries' warnings that tell a user nothing."""
+    with warnings.catch_warnings():
+        # ArviZ says so even where the draws were thinned for it, and the fit has its own verdict.
+        warnings.filterwarnings("ignore", "At least one parameter has an ESS")
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # it shows as a box
+        yield
 
 
 def warn_unconverged(ax: Axes, fits: Iterable[Fit]) -> None:

@@ -1,8 +1,6 @@
 """ArviZ's diagnostic plots, of the sampler's own draws."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import arviz_plots
@@ -27,7 +25,7 @@ def trace(fit: Fit | PathLike, ax: Where = None, names: Sequence[str] | None = N
     tree, names = _raw(as_fit(fit), names)
     grid = canvas.panels(ax, len(names), 1, (canvas.PAGE, 0.5 + 1.1 * len(names)))[:, 0]
     visuals = _NO_TEXT | {"trace": {"width": 0.4, "alpha": 0.8}}
-    with _without_advice():
+    with canvas.quietly():
         arviz_plots.plot_trace(tree, plot_collection=_by_chain(tree, grid), visuals=visuals)
     for axes, name in zip(grid, names, strict=True):
         axes.set_ylabel(axis_label(name, "\n"))
@@ -48,7 +46,7 @@ def rank(fit: Fit | PathLike, ax: Where = None, names: Sequence[str] | None = No
     kept = int(np.clip(effective, 20, _RANK_DRAWS))
     tree = tree.isel(draw=np.linspace(0, length - 1, min(kept, length)).astype(int))
     visuals = _NO_TEXT | {"ecdf_lines": {"width": 1}, "remove_axis": False}
-    with _without_advice():
+    with canvas.quietly():
         arviz_plots.plot_rank(tree, plot_collection=_by_chain(tree, grid), visuals=visuals)
     for axes, name in zip(grid, names, strict=True):
         axes.set(xlabel=f"Rank of {symbol(name)}", xlim=(0, 1), xticks=[0, 0.5, 1])
@@ -76,14 +74,6 @@ def energy(fit: Fit | PathLike, ax: Where = None) -> np.ndarray:
         line.set_label(kind.capitalize())
     canvas.legend(grid[1], above=True)
     return grid
-
-
-@contextmanager
-def _without_advice() -> Iterator[None]:
-    """ArviZ warns of a low ESS, even where the draws were thinned for it. The fit has a verdict."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "At least one parameter has an ESS")
-        yield
 
 
 def _raw(fit: Fit, names: Sequence[str] | None) -> tuple[xr.DataTree, list[str]]:

@@ -14,6 +14,7 @@ from pysiren.results.fits import Fit, as_fit
 from pysiren.results.predictions import reweighted
 
 _CHECKED = ("m1_det", "q", "distance", "chi_eff")
+_REPLICATES = 4  # catalogs for each posterior draw
 influence_table = lru_cache(maxsize=1)(influences.influence)  # a report shows it twice
 
 
@@ -22,8 +23,8 @@ def predictive(fit: Fit | PathLike, ax: Where = None) -> np.ndarray:
     of their cumulative distributions. Where the bands part, the model misses something."""
     fit, grid = as_fit(fit), canvas.panels(ax, 2, 2, (canvas.PAGE, 4.8))
     weighted = reweighted(fit)
-    rng, repeats = np.random.default_rng(0), -(-canvas.DRAWS // len(weighted.weights))
-    picks = np.hstack([weighted.replicates(rng) for _ in range(repeats)])
+    rng = np.random.default_rng(0)
+    picks = np.hstack([weighted.replicates(rng) for _ in range(_REPLICATES)])
     for axes, name in zip(grid.flat, _CHECKED, strict=True):
         values = weighted.rows.get(name, weighted.rows["q"] * np.nan).to_numpy()
         values = values / 1000 if name == "distance" else values

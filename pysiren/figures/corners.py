@@ -27,14 +27,15 @@ _PANEL = 1.05  # inches
 
 
 def leading(fits: Iterable[Fit]) -> list[str]:
-    """The free cosmology; the mass scales that the data locate, since those are what measure it;
-    and then whatever depends most on a Hubble constant."""
+    """The free cosmology; the mass scales, which measure it, with those that the data locate
+    first; and then whatever depends most on a Hubble constant."""
     fits = list(fits)
     cosmology = [name for fit in fits for name in fit.model.free_hubble]
     cosmology += [name for fit in fits for name in fit.model.cosmology if name in fit.model.free]
     ranked = pd.concat(map(_dependence, fits)).sort_values(ascending=False, kind="stable")
     others = [name for name in dict.fromkeys(ranked.index) if name not in cosmology]
-    scales = [n for n in others if is_mass_scale(n) and any(_is_measured(fit, n) for fit in fits)]
+    scales = [name for name in others if is_mass_scale(name)]
+    scales.sort(key=lambda name: not any(_is_measured(fit, name) for fit in fits))
     chosen = list(dict.fromkeys([*scales[:_MASS_SCALES], *others]))[:_OTHERS]
     return list(dict.fromkeys([*cosmology, *chosen]))
 
@@ -126,7 +127,7 @@ def _marginal(ax: Axes, fit: Fit, name: str, probability: float, number: int, fi
     ax.annotate(
         with_errors(median, low, high),
         (0.5, 1),
-        (0, 4 + 1.6 * size * (fits - 1 - number)),
+        (0, 5 + 1.6 * size * (fits - 1 - number)),
         xycoords="axes fraction",
         textcoords="offset points",
         color=colour if fits > 1 else "black",

@@ -42,10 +42,8 @@ def hubble(fits: Fits, ax: Where = None, others: Mapping[str, ArrayLike] | None 
         for place, name in enumerate(fit.model.free_hubble):
             text = ("" if name == "H0" else f"{symbol(name)}, ") + fit_label(label, fit)
             # A fit has the same colour in every figure, so its Hubble constants differ in dashes.
-            look = canvas.style(number) | {
-                "dashes": (4, 1.5, *(1, 1.5) * (place - 1)) if place else ()
-            }
-            look = canvas.style(place) if len(fits) == 1 else look
+            dashes = {"dashes": (4, 1.5, *(1, 1.5) * (place - 1))} if place else {}
+            look = canvas.style(number) | dashes if len(fits) > 1 else canvas.style(place)
             ax.plot(*canvas.marginal(fit, name), label=text, **look)
     for number, (label, draws) in enumerate(others.items(), start=max(len(curves), len(fits))):
         values = numeric_column(pd.DataFrame({label: np.ravel(draws)}), label)

@@ -1,9 +1,7 @@
 """The figures by name, and `plot`, which writes one to a file."""
 
 import inspect
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +12,7 @@ from pysiren import figures
 from pysiren.basics.errors import PysirenError, unknown
 from pysiren.basics.files import PathLike, atomic_output, check_output
 from pysiren.engine.processes import workspace
+from pysiren.figures.canvas import quietly
 from pysiren.results.fits import Fit, Fits, labelled
 
 FIGURES = {name.replace("_", "-"): getattr(figures, name) for name in figures.__all__}
@@ -59,16 +58,8 @@ def check_figure_file(path: PathLike, overwrite: bool) -> None:
 
 def save(figure: Figure, path: PathLike, overwrite: bool) -> None:
     # Journals refuse matplotlib's default, Type 3 fonts.
-    with atomic_output(path, overwrite) as scratch, rc_context({"pdf.fonttype": 42}), any_letters():
+    with atomic_output(path, overwrite) as scratch, rc_context({"pdf.fonttype": 42}), quietly():
         figure.savefig(scratch, dpi=300)
-
-
-@contextmanager
-def any_letters() -> Iterator[None]:
-    """A letter that the font lacks shows as a box, which says as much as matplotlib's warning."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        yield
 
 
 def draw(name: str, fits: Mapping[str, Fit], **options: Any) -> Figure:

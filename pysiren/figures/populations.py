@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogFormatter, NullFormatter
 
 from pysiren.basics.errors import PysirenError
 from pysiren.figures import canvas
@@ -123,6 +123,7 @@ def _frame(ax: Axes, variable: str, top: np.ndarray) -> None:
         )
     else:
         ax.set(xlim=np.round(x[[0, -1]]), ylim=(0, 1.05 * top.max()))
+        ax.locator_params("x", nbins=5, steps=[2, 5, 10])
 
 
 def _by_subpopulation(
@@ -130,7 +131,7 @@ def _by_subpopulation(
 ) -> Iterator[tuple[str, xr.DataArray]]:
     """Masses as parts of the whole, and spins each with a density of its own."""
     model = fit.model
-    if "m_t" in model.parameters and variable == "chi_eff":
+    if "m_t" in model.parameters and variable in ("chi_eff", "a_1"):
         lightest, heaviest = distributions.MASSES
         low, high = np.quantile(fit.draws("m_t"), [0.05, 0.95])
         ranges = {f"< {low:.0f}": (lightest, low), f"> {high:.0f}": (high, heaviest)}
@@ -173,5 +174,6 @@ def merger_rate(fits: Fits, ax: Where = None, z_max: float = 1.5) -> Axes:
         ax.plot(z, rates(first.model, truth)[0], label="Truth", **canvas.TRUTH)
     label = f"$R(z)$ ({unit('R0')})" if absolute else "$R(z) / R_0$"
     ax.set(xlabel="Redshift $z$", ylabel=label, yscale="log", xlim=(0, z_max))
+    ax.yaxis.set(major_formatter="{x:g}", minor_formatter=LogFormatter())
     canvas.legend(ax, above=True)
     return ax

@@ -12,13 +12,14 @@ _PENALTIES = np.geomspace(1e6, 1e-2, 13)  # from a parabola to all but no smooth
 _NEWTON_STEPS = 50
 _MARGIN = 0.25  # of the draws' range: how far a curve goes on towards a bound
 _CELLS = 80
+_FEWEST = 20  # chains that have not mixed would count as two or three draws
 
 
 def effective_draws(draws: Array) -> float:
     """Draws by chain count as fewer; those in one row, as independent."""
     if draws.ndim == 1 or np.ptp(draws) == 0:
         return draws.size
-    return float(np.fmin(array_stats.ess(draws), draws.size))
+    return float(np.clip(np.nan_to_num(array_stats.ess(draws)), _FEWEST, draws.size))
 
 
 def density_curve(draws: Array, support: tuple[float, float] | None = None) -> tuple[Array, Array]:
@@ -27,7 +28,7 @@ def density_curve(draws: Array, support: tuple[float, float] | None = None) -> t
     Its logarithm is a penalised spline, fitted to a histogram (Eilers & Marx 1996). Unlike a
     kernel, that neither widens a peak nor flattens a slope that runs into a bound.
     """
-    low, high, centre, scale = draws.min(), draws.max(), np.median(draws), 2 * _spread(draws)
+    low, high, centre, scale = draws.min(), draws.max(), np.median(draws), 4 * _spread(draws)
     if low == high:
         return np.array([low, high]), np.array([0.0, 1.0])
     if support:

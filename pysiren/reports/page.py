@@ -20,8 +20,9 @@ from matplotlib.figure import Figure
 from pysiren.basics.errors import PysirenError
 from pysiren.basics.files import PathLike, atomic_output, check_output
 from pysiren.engine.processes import usable_cores, workspace
+from pysiren.figures.canvas import quietly
 from pysiren.figures.checks import influence_table
-from pysiren.figures.gallery import any_letters, caption, draw
+from pysiren.figures.gallery import caption, draw
 from pysiren.models.program import OutdatedProgramError, upgrade_advice
 from pysiren.results.fits import Fit, Fits, labelled
 from pysiren.results.summaries import concerns, interval, rounded
@@ -31,11 +32,8 @@ logger = logging.getLogger(__name__)
 MAX_FITS = 12
 _DPI, _PIXELS_PER_INCH = 180, 130  # of the images, and on the page
 _TOGETHER = ("hubble", "expansion")
-# Those that wait for Stan come last, so that the others are rendered meanwhile.
-_FOR_EACH_FIT = (
-    *("corner", "trace", "rank", "energy", "variance", "influence"),
-    *("predictive", "masses", "mass-distance", "spins", "merger-rate"),
-)
+_FROM_THE_DRAWS = ("corner", "trace", "rank", "energy", "variance")
+_FROM_STAN = ("predictive", "mass-distance", "masses", "influence", "spins", "merger-rate")
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def report(
     if len(fits) > MAX_FITS:
         raise PysirenError(f"A report holds at most {MAX_FITS} fits, not {len(fits)}.")
     measured = any(fit.model.free_hubble for fit in fits.values())
-    with workspace(cores), any_letters(), ThreadPoolExecutor(1) as renderer:
+    with workspace(cores), quietly(), ThreadPoolExecutor(1) as renderer:
         together = _images(_TOGETHER * measured, fits, renderer)
         sections = [_section(label, fit, renderer) for label, fit in fits.items()]
     for section in filter(itemgetter("missing"), sections):
@@ -81,8 +79,8 @@ def report(
 
 def _section(label: str, fit: Fit, renderer: Executor) -> dict[str, Any]:
     """What page.html shows of one fit. It places each of `images` by name."""
-    model = fit.model
-    names = [name for name in _FOR_EACH_FIT if name != "spins" or model.program.spin_columns]
+    model, spinning = fit.model, fit.model.program.spin_columns
+    names = [name for name in _FROM_THE_DRAWS + _FROM_STAN if name != "spins" or spinning]
     images = _images(names, {label: fit}, renderer)
     missing = [name for name in names if name not in images]
     return {
@@ -101,17 +99,20 @@ def _section(label: str, fit: Fit, renderer: Executor) -> dict[str, Any]:
 
 
 def _images(names: Sequence[str], fits: Mapping[str, Fit], renderer: Executor) -> _Images:
-    """Those that need a program which can no longer run are left out."""
+    """This thread, which Ctrl-C reaches, waits for Stan while the renderer does the rest.
+    Figures that need a program which can no longer run are left out."""
     images = {}
     for name in names:
         with suppress(OutdatedProgramError):
-            images[name] = renderer.submit(_rendered, name, draw(name, fits))
+            figure = draw(name, fits) if name in _FROM_STAN else None
+            images[name] = renderer.submit(_rendered, name, fits, figure)
             if usable_cores(None) == 1:
                 images[name].result()
     return images
 
 
-def _rendered(name: str, figure: Figure) -> Image:
+def _rendered(name: str, fits: Mapping[str, Fit], figure: Figure | None) -> Image:
+    figure = figure or draw(name, fits)
     figure.set_dpi(_DPI)  # savefig would go through the figure twice
     FigureCanvasAgg(figure).print_png(file := io.BytesIO(), metadata={"Software": None})
     png = base64.b64encode(file.getvalue()).decode()

@@ -33,12 +33,13 @@ NODES = {
     **dict.fromkeys(("cos_tilt_1", "cos_tilt_2"), np.linspace(-1, 1, 21)),
 }
 EITHER_BODY = {"m": ("m1", "m2"), "a": ("a_1", "a_2")}
-_RESOLUTION = replace(EXACT, mass=0.004)  # several cells between two nodes
+_RESOLUTION = replace(EXACT, mass=0.004, distance=0.04)  # finer than the nodes
 _DIMENSIONS = 6  # two masses and four spins
-# Sources at each node, by the number of variables that they have to cover. With spin vectors, a
-# spin's own distribution rests on rare binaries, and χ_eff's on rare alignments too.
-_SOURCES = {1: 64, 2: 128, 5: 256}
-_TIMES_MORE = {"a_1": 4, "a_2": 4, "chi_eff": 16}
+# Sources at each node. More are needed to resolve the masses' features, and with spin vectors to
+# reach the rare binaries that have high spins; most of all, aligned ones.
+_SOURCES = {"m1": 64, "m2": 64, "q": 256, "chi_eff": 128, "z": 128}
+_WITH_VECTORS = {"a_1": 1024, "a_2": 1024, "chi_eff": 4096}
+_OTHERWISE = 256
 # A pilot finds where the population lies: its draws, nodes, sources at each, and histograms' bins.
 _PILOT_DRAWS, _PILOT_NODES, _PILOT_SOURCES, _PILOT_BINS = 8, 8, 512, 16
 _EVENLY = 0.25  # the share of the sources that ignores the pilot, for what it missed
@@ -122,11 +123,13 @@ class _Integrals:
         return sums[:, 0], sums[:, 1:]
 
     @property
+    def _vectors(self) -> bool:
+        return self.with_spins and "a_1" in self.model.program.spin_columns
+
+    @property
     def _axes(self) -> list[int]:
         """Those of the unit cube that the population depends on."""
-        names = ["m1", "q"]
-        if self.with_spins and "a_1" in self.model.program.spin_columns:
-            names += COMPONENT_SPINS
+        names = ["m1", "q", *COMPONENT_SPINS * self._vectors]
         given = {"m2": "q", "chi_eff": "cos_tilt_2"}.get(self.variable, self.variable)
         return [axis for axis, name in enumerate(names) if name != given]
 
@@ -142,8 +145,7 @@ class _Integrals:
         weights = weights.reshape(-1, _PILOT_SOURCES) + 1e-300
         weights = np.mean(weights / weights.sum(axis=1, keepdims=True), axis=0)
 
-        count = _SOURCES[len(self._axes)]
-        count *= _TIMES_MORE.get(self.variable, 1) if len(self._axes) > 2 else 1
+        count = (_WITH_VECTORS if self._vectors else _SOURCES).get(self.variable, _OTHERWISE)
         cells, edges = _cells(count), np.linspace(0, 1, _PILOT_BINS + 1)
         placed, volume = (cells + 0.5) / count, np.ones(count)
         for axis in self._axes:
@@ -157,9 +159,9 @@ class _Integrals:
         self, points: pd.DataFrame, nodes: Array, u: Array, volume: Array, weights: bool = False
     ) -> Evaluation:
         model, given = self.model, np.repeat(nodes, len(volume))
-        cosmology, vectors = one_cosmology(model, points), "a_1" in model.program.spin_columns
+        cosmology, u = one_cosmology(model, points), np.tile(u, len(nodes))
         sources, jacobian = _sources(
-            self.variable, given, np.tile(u, len(nodes)), self.primaries, self.with_spins, vectors
+            self.variable, given, u, self.primaries, self.with_spins, self._vectors
         )
         sources["z"] = given if self.variable == "z" else np.full(len(given), self.z)
         group = np.repeat(np.arange(len(nodes)), len(volume))
