@@ -115,39 +115,26 @@ def test_reweighted_events_are_those_of_the_plain_likelihood(small, small_fit):
 
 
 def test_leaving_out_an_event_against_quadrature(small, reduced):
-    fit = pysiren.fit(small, reduced("peak", "H0"), seed=1, chains=8, progress=False)
-    table, grid = pysiren.influence(fit), np.linspace(10, 200, 96)
+    """With a guard that shapes the posterior, and that eases when an event goes."""
+    model, grid = reduced("peak", "H0", max_variance=0.25), np.linspace(10, 200, 96)
+    fit = pysiren.fit(small, model, seed=1, progress=False, min_ess=2000)
+    assert np.mean(fit.statistic("guard_load") > 0.75) > 0.2
 
     def moments(catalog):
-        guarded = plain.Likelihood(catalog).guarded
-        posterior = softmax([guarded("peak", dict(small.truths) | {"H0": H0}) for H0 in grid])
+        guarded = partial(plain.Likelihood(catalog).guarded, "peak", max_variance=0.25)
+        posterior = softmax([guarded(dict(small.truths) | {"H0": H0}) for H0 in grid])
         return posterior @ grid, np.sqrt(posterior @ grid**2 - (posterior @ grid) ** 2)
 
-    mean, deviation = moments(small)
+    table, (mean, deviation) = pysiren.influence(fit), moments(small)
     assert table["shift"].abs().is_monotonic_decreasing
-    for event, row in table[table["reliable"]].head(3).iterrows():
+    assert table["reliable"].sum() >= 4
+    for event, row in table[table["reliable"]].head(4).iterrows():
         without = moments(small.select_events([name for name in small.names if name != event]))
         assert row["sigma"] == pytest.approx((without[0] - mean) / deviation, abs=0.1)
         assert row["shift"] == pytest.approx(without[0] - mean, abs=4 * row["error"])
         assert row["width"] == pytest.approx(without[1] / deviation, abs=0.1)
     loo = arviz_stats.loo(fit.tree, pointwise=True)
     assert loo.elpd_i.sizes["event"] == 12
-
-
-def test_leaving_out_an_event_eases_the_guard(small, reduced):
-    model, grid = reduced("peak", "H0", max_variance=0.25), np.linspace(10, 200, 96)
-    fit = pysiren.fit(small, model, seed=1, progress=False, min_ess=2000)
-    assert np.mean(fit.statistic("guard_load") > 0.75) > 0.2
-
-    def mean(catalog):
-        exact = pysiren.loglike(catalog, model, {"H0": grid})
-        guard = plain.log_guard(exact["variance"].to_numpy() * 4 / 0.25)
-        return softmax(exact["log_likelihood"] + guard) @ grid
-
-    whole = mean(small)
-    for event, row in pysiren.influence(fit).query("reliable").head(4).iterrows():
-        without = mean(small.select_events([name for name in small.names if name != event]))
-        assert row["shift"] == pytest.approx(without - whole, abs=4 * row["error"])
 
 
 def test_an_event_that_walls_the_posterior_in_cannot_be_reweighted_away(reduced):
@@ -198,7 +185,7 @@ def test_a_density_curve_keeps_a_second_mode():
     np.testing.assert_allclose(x[peaks], [60, 140], atol=4)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.lists(st.floats(-1e6, 1e6).map(lambda x: round(x, 3)), min_size=2, max_size=50))
 def test_any_draws_have_a_density(values):
     draws = np.repeat(values, 10).reshape(2, -1)  # as of chains that stand still

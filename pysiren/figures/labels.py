@@ -34,13 +34,13 @@ _UNITS = {
     "R0": r"Gpc$^{-3}$ yr$^{-1}$",
     "distance": "Gpc",
 }
-_LONGEST = 40
+_LONGEST = 32
 
 
 def plain(text: str) -> str:
     """A user's name for something, safe from matplotlib's markup and short enough to fit."""
     text = " ".join(text.split())
-    short = text if len(text) <= _LONGEST else f"{text[:25]}…{text[26 - _LONGEST :]}"
+    short = text if len(text) <= _LONGEST else f"{text[:20]}…{text[21 - _LONGEST :]}"
     return short.replace("$", r"\$")
 
 

@@ -66,13 +66,13 @@ def _draw(ax: Axes, fits: dict[str, Fit], shown: Collection[str], variable: str,
     """The fits that are not `shown` still take their turn at the colours."""
     first, parts = fits[next(iter(shown))], {}
     if len(fits) == 1:
-        parts = dict(_by_subpopulation(first, first.points(canvas.DRAWS), variable, z))
+        parts = dict(_by_subpopulation(first, _points(first), variable, z))
 
     def whole(fit: Fit, points: pd.DataFrame) -> xr.DataArray:
         return distributions.distribution(fit.model, points, variable, z)["density"]
 
     curves = dict(enumerate(parts.items())) or {
-        number: (fit_label(label, fit), whole(fit, fit.points(canvas.DRAWS)))
+        number: (fit_label(label, fit), whole(fit, _points(fit)))
         for number, (label, fit) in enumerate(fits.items())
         if label in shown
     }
@@ -88,6 +88,11 @@ def _draw(ax: Axes, fits: dict[str, Fit], shown: Collection[str], variable: str,
     canvas.legend(ax, above=True)
     if parts:
         canvas.warn_unconverged(ax, [first])
+
+
+def _points(fit: Fit) -> pd.DataFrame:
+    """Half as many with spin vectors, whose integrals cost several times more."""
+    return fit.points(canvas.DRAWS // (2 if "a_1" in fit.model.program.spin_columns else 1))
 
 
 def prior_populations(model: Model, points: pd.DataFrame) -> Figure:

@@ -40,9 +40,9 @@ def density_curve(draws: Array, support: tuple[float, float] | None = None) -> t
     count, knots = effective_draws(draws), np.arange(-3, _SEGMENTS + 4) / _SEGMENTS
     counts = np.histogram(draws, edges)[0] * count / draws.size
     basis = BSpline.design_matrix((np.arange(_BINS) + 0.5) / _BINS, knots, 3).toarray()
-    spline = BSpline(knots, _log_spline(counts, count * np.diff(edges), basis), 3)
-    density = np.exp(spline(np.linspace(0, 1, _BINS + 1)))
-    return edges, density / np.trapezoid(density, edges)
+    density = np.exp(basis @ _log_spline(counts, count * np.diff(edges), basis))
+    x = np.concatenate([[low], (edges[1:-2] + edges[2:-1]) / 2, [high]])
+    return x, density / np.trapezoid(density, x)
 
 
 def _log_spline(counts: Array, exposure: Array, basis: Array) -> Array:

@@ -29,7 +29,7 @@ NODES = {
     **dict.fromkeys(("m1", "m2", "m"), np.geomspace(*MASSES, 376)),
     "q": np.linspace(0.02, 1, 50),
     "chi_eff": np.linspace(-0.99, 0.99, 100),
-    **dict.fromkeys(("a_1", "a_2", "a"), np.linspace(0.005, 0.995, 45)),
+    **dict.fromkeys(("a_1", "a_2", "a"), np.linspace(0.005, 0.995, 34)),
     **dict.fromkeys(("cos_tilt_1", "cos_tilt_2"), np.linspace(-1, 1, 21)),
 }
 EITHER_BODY = {"m": ("m1", "m2"), "a": ("a_1", "a_2")}
@@ -37,12 +37,12 @@ _RESOLUTION = replace(EXACT, mass=0.004, distance=0.04)  # finer than the nodes
 _DIMENSIONS = 6  # two masses and four spins
 # Sources at each node. More are needed to resolve the masses' features, and with spin vectors to
 # reach the rare binaries that have high spins; most of all, aligned ones.
-_SOURCES = {"m1": 64, "m2": 64, "q": 256, "chi_eff": 128, "z": 128}
-_WITH_VECTORS = {"a_1": 1024, "a_2": 1024, "chi_eff": 4096}
+_SOURCES = {"m1": 64, "m2": 64, "q": 256, "chi_eff": 128, "z": 512}
+_WITH_VECTORS = {"a_1": 2048, "a_2": 2048, "chi_eff": 4096}
 _OTHERWISE = 256
-# A pilot finds where the population lies: its draws, nodes, sources at each, and histograms' bins.
+# A pilot finds where the population lies: its draws, nodes, least sources, and histograms' bins.
 _PILOT_DRAWS, _PILOT_NODES, _PILOT_SOURCES, _PILOT_BINS = 8, 8, 512, 16
-_EVENLY = 0.25  # the share of the sources that ignores the pilot, for what it missed
+_EVENLY = 0.5  # the share of the sources that ignores the pilot, for what it missed
 _Columns = dict[str, Array]
 
 
@@ -138,14 +138,15 @@ class _Integrals:
 
         Each axis is stretched by itself, as in VEGAS (Lepage 1978).
         """
-        u = (_cells(_PILOT_SOURCES) + 0.5) / _PILOT_SOURCES
+        count = (_WITH_VECTORS if self._vectors else _SOURCES).get(self.variable, _OTHERWISE)
+        tried = max(2 * count, _PILOT_SOURCES)
+        u = (_cells(tried) + 0.5) / tried
         points = self.points.iloc[:: -(-len(self.points) // _PILOT_DRAWS)]
         nodes = nodes[:: -(-len(nodes) // _PILOT_NODES)]
-        weights = self._evaluate(points, nodes, u, np.ones(_PILOT_SOURCES), True).weights
-        weights = weights.reshape(-1, _PILOT_SOURCES) + 1e-300
+        weights = self._evaluate(points, nodes, u, np.ones(tried), True).weights
+        weights = weights.reshape(-1, tried) + 1e-300
         weights = np.mean(weights / weights.sum(axis=1, keepdims=True), axis=0)
 
-        count = (_WITH_VECTORS if self._vectors else _SOURCES).get(self.variable, _OTHERWISE)
         cells, edges = _cells(count), np.linspace(0, 1, _PILOT_BINS + 1)
         placed, volume = (cells + 0.5) / count, np.ones(count)
         for axis in self._axes:
