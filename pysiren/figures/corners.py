@@ -123,7 +123,7 @@ def _marginal(ax: Axes, fit: Fit, name: str, probability: float, number: int, fi
     inside, colour = np.linspace(low, high, 100), look["color"]
     ax.fill_between(inside, np.interp(inside, x, density), color=colour, alpha=0.15, linewidth=0)
     ax.vlines(median, 0, np.interp(median, x, density), color=colour, linewidth=0.6)
-    size = ax.xaxis.label.get_fontsize()
+    size = float(ax.xaxis.label.get_fontsize())
     ax.annotate(
         with_errors(median, low, high),
         (0.5, 1),

@@ -34,8 +34,8 @@ def density_curve(draws: Array, support: tuple[float, float] | None = None) -> t
     if support:
         low, high = np.clip([low, high] + _MARGIN * (high - low) * np.array([-1, 1]), *support)
     # Bins and knots widen in the tails, which may be far longer than the peak is wide.
-    ends = np.arcsinh((np.array([low, high]) - centre) / scale)
-    edges = centre + scale * np.sinh(np.linspace(*ends, _BINS + 1))
+    first, last = np.arcsinh((np.array([low, high]) - centre) / scale)
+    edges = centre + scale * np.sinh(np.linspace(first, last, _BINS + 1))
     edges[[0, -1]] = low, high
     count, knots = effective_draws(draws), np.arange(-3, _SEGMENTS + 4) / _SEGMENTS
     counts = np.histogram(draws, edges)[0] * count / draws.size

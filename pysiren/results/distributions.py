@@ -32,7 +32,7 @@ NODES = {
     **dict.fromkeys(("a_1", "a_2", "a"), np.linspace(0.005, 0.995, 34)),
     **dict.fromkeys(("cos_tilt_1", "cos_tilt_2"), np.linspace(-1, 1, 21)),
 }
-EITHER_BODY = {"m": ("m1", "m2"), "a": ("a_1", "a_2")}
+_EITHER_BODY = {"m": ("m1", "m2"), "a": ("a_1", "a_2")}
 _RESOLUTION = replace(EXACT, mass=0.004, distance=0.04)  # finer than the nodes
 _DIMENSIONS = 6  # two masses and four spins
 # Sources at each node. More are needed to resolve the masses' features, and with spin vectors to
@@ -63,10 +63,10 @@ def distribution(
         raise unknown("variable", variable, NODES)
     if not (1e-3 <= z <= 100 and MASSES[0] <= primaries[0] < primaries[1] <= MASSES[1]):
         raise PysirenError(f"z must lie in 0.001 to 100, and primaries in {MASSES}, low to high.")
-    if variable in EITHER_BODY:
+    if variable in _EITHER_BODY:
         first, second = (
             distribution(model, points, each, z, primaries).rename({each: variable})
-            for each in EITHER_BODY[variable]
+            for each in _EITHER_BODY[variable]
         )
         return (first + second) / 2
     primaries = max(primaries[0], model.lightest), primaries[1]
