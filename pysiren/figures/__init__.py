@@ -9,6 +9,7 @@ from pysiren.figures.chains import energy, rank, trace
 from pysiren.figures.checks import influence, predictive, variance
 from pysiren.figures.corners import corner
 from pysiren.figures.expansion import expansion, hubble, mass_distance
+from pysiren.figures.hosts import galaxies
 from pysiren.figures.populations import distribution, masses, merger_rate, spins
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "distribution",
     "energy",
     "expansion",
+    "galaxies",
     "hubble",
     "influence",
     "mass_distance",

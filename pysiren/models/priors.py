@@ -2,8 +2,11 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from pysiren.basics.errors import PysirenError
 
@@ -95,6 +98,16 @@ class Parameter:
         if self.prior.family == "log-uniform":
             return stats.loguniform(a, b)
         return stats.truncnorm((self.support[0] - a) / b, (self.support[1] - a) / b, a, b)
+
+
+def tilted(
+    prior: Any, log_likelihood: Callable[[np.ndarray], np.ndarray], draws: int = 20_000
+) -> np.ndarray:
+    """Evenly spaced quantiles of a SciPy distribution times a likelihood."""
+    shares = (np.arange(draws) + 0.5) / draws
+    values = log_likelihood(grid := prior.ppf(shares))
+    weights = np.exp(values - values.max())
+    return np.interp(shares, (np.cumsum(weights) - weights / 2) / weights.sum(), grid)
 
 
 def finite_number(name: str, value: object) -> float:

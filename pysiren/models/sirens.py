@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
 from pysiren.basics.errors import PysirenError
+from pysiren.models.priors import tilted
 from pysiren.physics.cosmology import DEFAULT_COSMOLOGY, SPEED_OF_LIGHT, siren_distance
 
 # A siren's sources are taken to be spread evenly in d³, which fails by about z, and here by 20%.
@@ -71,7 +72,4 @@ class BrightSiren:
         self, prior: Any, draws: int = 20_000, cosmology: Mapping[str, float] = DEFAULT_COSMOLOGY
     ) -> np.ndarray:
         """Evenly spaced quantiles of H0 from this siren alone. `prior` is a SciPy distribution."""
-        shares = (np.arange(draws) + 0.5) / draws
-        grid = prior.ppf(shares)
-        weights = softmax(self.log_likelihood(grid, cosmology))
-        return np.interp(shares, np.cumsum(weights) - weights / 2, grid)
+        return tilted(prior, partial(self.log_likelihood, cosmology=cosmology), draws)

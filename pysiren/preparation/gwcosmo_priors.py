@@ -8,10 +8,10 @@ from typing import Any
 import h5py
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
-from tqdm import tqdm
 
 from pysiren.basics.errors import PysirenError, listing
 from pysiren.basics.files import check_expansion
+from pysiren.basics.progress import progress_bar
 from pysiren.catalogs.galaxies import BLOCK, DarkEnergy, Galaxies, Matter
 from pysiren.physics.cosmology import DEFAULT_COSMOLOGY
 from pysiren.readers.fields import as_text, parse_literal
@@ -56,8 +56,8 @@ def read_gwcosmo_prior(path: Path, smooth: float, progress: bool) -> Galaxies:
             return density.clip(0) * widths
 
         def blocks() -> Iterator[np.ndarray]:
-            hidden = None if progress else True
-            pixels = tqdm(range(count), "Pixels", unit="pixel", disable=hidden, delay=2)
+            shown = {"unit": "pixel", "disable": not progress, "delay": 2}
+            pixels = progress_bar(range(count), "Pixels", **shown)
             for block in batched(pixels, BLOCK // len(z) + 1, strict=False):
                 yield np.array([hosts(str(pixel), header.offset) for pixel in block])
 

@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 from pysiren.basics.errors import PysirenError
 from pysiren.basics.settings import Settings
+from pysiren.basics.progress import progress_bar
 from pysiren.catalogs.galaxies import (
     BLOCK,
     KERNEL_REACH,
@@ -171,8 +172,8 @@ def prior_of(x: Fields, survey: Survey, provenance: Mapping[str, Any], progress:
     uniform = grid.volume * survey.schechter.above(0, survey.weighting)
 
     def blocks() -> Iterator[np.ndarray]:
-        size, hidden = BLOCK // len(grid.z) + 1, None if progress else True
-        with tqdm(None, "Galaxies", len(table), unit="", unit_scale=True, disable=hidden) as bar:
+        size, shown = BLOCK // len(grid.z) + 1, {"unit_scale": True, "disable": not progress}
+        with progress_bar(None, "Galaxies", len(table), unit="", **shown) as bar:
             for first in range(0, pixels, size):
                 own = np.arange(first, min(first + size, pixels))
                 part = table[slice(*table["pixel"].searchsorted([first, first + size]))]

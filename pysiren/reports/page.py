@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 MAX_FITS = 12
 _DPI, _PIXELS_PER_INCH = 180, 130  # of the images, and on the page
 _TOGETHER = ("hubble", "expansion")
-_FROM_THE_DRAWS = ("corner", "trace", "rank", "energy", "variance")
+_FROM_THE_DRAWS = ("corner", "galaxies", "trace", "rank", "energy", "variance")
 _FROM_STAN = ("predictive", "mass-distance", "masses", "influence", "spins", "merger-rate")
 
 
@@ -79,8 +79,9 @@ def report(
 
 def _section(label: str, fit: Fit, renderer: Executor) -> dict[str, Any]:
     """What page.html shows of one fit. It places each of `images` by name."""
-    model, spinning = fit.model, fit.model.program.spin_columns
-    names = [name for name in _FROM_THE_DRAWS + _FROM_STAN if name != "spins" or spinning]
+    model = fit.model
+    needs = {"spins": model.program.spin_columns, "galaxies": model.galaxies}
+    names = [name for name in _FROM_THE_DRAWS + _FROM_STAN if needs.get(name, True)]
     images = _images(names, {label: fit}, renderer)
     missing = [name for name in names if name not in images]
     return {

@@ -6,6 +6,7 @@ from scipy import stats
 from scipy.special import softmax
 
 from pysiren.basics.errors import PysirenError
+from pysiren.models.priors import tilted
 from pysiren.results.posteriors import Posterior
 
 ALL = "all events"
@@ -18,6 +19,14 @@ def host_curves(fit: Posterior) -> pd.DataFrame:
         raise PysirenError(f"This fit of {fit.model.name} has no galaxies. Add --galaxies FILE.")
     curves = fit.tree["hosts"].to_dataset()["log_factor"].to_pandas().T
     return pd.concat([curves.sum(axis=1).rename(ALL), curves], axis=1)
+
+
+def galaxies_alone(fit: Posterior) -> dict[str, np.ndarray]:
+    """Draws of H0 from the galaxies' factor and the prior, if there are galaxies and it is free."""
+    if not fit.model.galaxies or (name := fit.model.hubble["redshift"]) not in fit.model.free:
+        return {}
+    curve = host_curves(fit)[ALL]
+    return {"galaxies": tilted(fit.prior(name), lambda h0: np.interp(h0, curve.index, curve))}
 
 
 def host_table(fit: Posterior) -> pd.DataFrame:
