@@ -25,6 +25,7 @@ from .results.fits import load_fit as load_fit
 from .results.fits import summary as summary
 from .results.influences import influence as influence
 from .simulation.catalogs import simulate as simulate
+from .simulation.galaxies import simulated_galaxies as simulated_galaxies
 from .simulation.real_events import simulate_injections as simulate_injections
 from .simulation.real_events import with_simulated_injections as with_simulated_injections
 from .studies.running import study as study

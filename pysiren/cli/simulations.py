@@ -1,7 +1,9 @@
 """The commands that simulate: `demo`, `simulate` and `study`."""
 
 import argparse
+import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pysiren
 from pysiren.basics.errors import PysirenError
@@ -17,7 +19,10 @@ from pysiren.cli.common import (
     given,
 )
 
-_FOR_CATALOGS = ("events", "measurement", "samples", "truth")
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_FOR_CATALOGS = ("events", "measurement", "samples", "truth", "galaxy_table")
 _FOR_INJECTIONS = ("for_events", "observing_time", "accept")
 
 
@@ -34,7 +39,7 @@ def register(commands: Commands) -> None:
     add(
         "population",
         metavar="PRESET|FILE.toml",
-        help="demo, tong2025, li2024 or your own file; or `injections`, for those alone",
+        help="a preset, such as demo or dark-sirens; your own file; or `injections`, for those alone",
     )
     add_output(parser, "catalog.nc")
     add("--events", type=int, metavar="N", help="default: the preset's number")
@@ -44,6 +49,12 @@ def register(commands: Commands) -> None:
     add("--samples", type=int, metavar="N", help="for each event")
     add("--injections", type=int, metavar="N", help="found ones; default: enough for the events")
     add("--snr", type=float, help="the network SNR that makes a detection")
+    add(
+        "--galaxy-table",
+        type=Path,
+        metavar="FILE.csv",
+        help="put the events in galaxies, and write those that a survey sees",
+    )
     detectors = parser.add_mutually_exclusive_group().add_argument
     detectors("--sensitivity", metavar="RUNS", help="O1 to O5, or several, as O1+O2+O3")
     detectors("--noise", action="append", metavar="H1|L1|V1=FILE", help="your own noise curves")
@@ -80,6 +91,9 @@ def _simulate(args: argparse.Namespace) -> None:
     if not alone:
         truths = assignments("--truth", args.truth or [])
         options |= given(args, "events", "measurement", "samples", "cores")
+        if args.galaxy_table:
+            _check_galaxy_table(args)
+            options["galaxies"] = True
         catalog = pysiren.simulate(args.population, truths, **options)  # type: ignore[arg-type]
     elif not options.keys() >= {"sensitivity", "snr"}:
         raise PysirenError("Injections alone need --snr, and --sensitivity or --noise.")
@@ -91,12 +105,30 @@ def _simulate(args: argparse.Namespace) -> None:
         raise PysirenError("Without --for-events, injections go in a table: end -o in .csv.")
     else:
         table = pysiren.simulate_injections(**options)
-        with atomic_output(args.output, args.overwrite) as scratch:
-            table.to_csv(scratch, index=False)
-        print(f"Wrote {args.output}: {len(table):,} found injections.")
+        _write_table(table, "found injections", args.output, args.overwrite)
         return
     catalog.save(args.output, args.overwrite)
     print(f"Wrote {args.output}: {catalog}")
+    if args.galaxy_table:
+        table = pysiren.simulated_galaxies(catalog)
+        _write_table(table, "galaxies", args.galaxy_table, args.overwrite)
+        words = ["pysiren", "galaxies", str(args.galaxy_table)]
+        for name, value in catalog.provenance["galaxy_options"].items():
+            words.append(f"--{name.replace('_', '-')}={value}")
+        print(f"Build their prior with:\n  {shlex.join(words)} -o galaxies.nc")
+
+
+def _check_galaxy_table(args: argparse.Namespace) -> None:
+    if args.galaxy_table.suffix.lower() != ".csv":
+        raise PysirenError("The galaxies go in a table: end --galaxy-table in .csv.")
+    if check_output(args.galaxy_table, args.overwrite).resolve() == args.output.resolve():
+        raise PysirenError("The catalog and the galaxy table need different names.")
+
+
+def _write_table(table: DataFrame, rows: str, path: Path, overwrite: bool) -> None:
+    with atomic_output(path, overwrite) as scratch:
+        table.to_csv(scratch, index=False)
+    print(f"Wrote {path}: {len(table):,} {rows}.")
 
 
 def _study(args: argparse.Namespace) -> int:

@@ -11,7 +11,7 @@ import xarray as xr
 
 from pysiren.basics.errors import PysirenError, listing
 from pysiren.catalogs.catalog import Catalog
-from pysiren.catalogs.columns import REQUIRED, SPINS
+from pysiren.catalogs.columns import REQUIRED, SKY, SPINS
 from pysiren.engine.inputs import mass_range
 from pysiren.engine.prior import JointPrior
 from pysiren.engine.processes import Workspace, workspace
@@ -20,11 +20,14 @@ from pysiren.models.model import BLACK_HOLE_MASS, Model
 from pysiren.models.options import paired_values
 from pysiren.models.priors import finite_number
 from pysiren.models.variables import LIMITS
+from pysiren.simulation.galaxies import Universe
+from pysiren.simulation.hosts import Hosts
 from pysiren.simulation.injections import Survey
 from pysiren.simulation.measurement import Measurement, exact_sample, quick_samples
 from pysiren.simulation.plans import MAX_ROWS, MAX_SAMPLES, Plan, make_plan
 from pysiren.simulation.population import Population
 from pysiren.simulation.sensitivities import networks
+from pysiren.simulation.sky import sky_samples
 
 DEFAULT_RATE = 17.0  # Gpc⁻³ yr⁻¹
 _PRIOR_DRAWS = 200
@@ -42,7 +45,7 @@ def simulate(
     `population` is a preset or a simulation's TOML file, some of whose values `truths` may replace;
     or a model, with a value in `truths` for each free parameter. The local rate `R0` sets only the
     observing time. The `settings` are `events`, `seed`, `measurement`, `sensitivity`, `snr`,
-    `samples`, `injections`, `injection_variance`, `injection_seed` and `draw_truths`.
+    `samples`, `injections`, `injection_variance`, `injection_seed`, `draw_truths` and `galaxies`.
     """
     given = settings | {"truths": dict(truths) if truths else None}
     plan = make_plan(population, {key: value for key, value in given.items() if value is not None})
@@ -53,13 +56,15 @@ def simulate(
     seed = secrets.randbits(32) if plan.seed is None else plan.seed
 
     # Separate streams, so that a seed has the same events however they are measured.
-    event_rng, noise_rng, injection_rng, truth_rng = np.random.default_rng(seed).spawn(4)
+    event_rng, noise_rng, injection_rng, truth_rng, sky_rng = np.random.default_rng(seed).spawn(5)
     if plan.injection_seed is not None:
         injection_rng = np.random.default_rng(plan.injection_seed)
     with workspace(cores) as space:
         values = _true_values(space, model, held, truth_rng)
+        point = dict(zip(model.parameters, values.tolist(), strict=True))
+        universe = plan.galaxy_plan and Universe(plan.galaxy_plan, point, seed)
         source = Population(space, model, values, survey)
-        binaries, volume = source.events(plan.events, event_rng)
+        binaries, volume = source.events(plan.events, event_rng, universe and Hosts.of(universe))
         if plan.injections is None:
             effective = plan.events**2 / plan.injection_variance
             found, generated = source.injections(effective, injection_rng)
@@ -71,6 +76,12 @@ def simulate(
             for (_, binary), rng in pairs
         ]
         measured = pd.concat(space.run(tasks))
+    provenance = {"simulated": model.name, "measurement": plan.measurement, "seed": seed}
+    if universe:
+        provenance |= universe.provenance
+        if plan.measurement != "none":
+            ra, dec = sky_samples(binaries, universe.plan.sky_area, samples, sky_rng)
+            measured = measured.assign(ra=ra, dec=dec)
     return Catalog(
         events=_event_table(binaries, samples),
         samples=as_dataset(measured, "sample"),
@@ -78,13 +89,14 @@ def simulate(
         n_generated=generated,
         observing_time=plan.events / (rate * volume),
         threshold=str(survey),
-        provenance={"simulated": model.name, "measurement": plan.measurement, "seed": seed},
-        truths=dict(zip(model.parameters, values.tolist(), strict=True)) | {"R0": rate},
+        provenance=provenance,
+        truths=point | {"R0": rate},
     )
 
 
 def as_dataset(table: pd.DataFrame, dim: str) -> xr.Dataset:
-    return xr.Dataset({name: (dim, table[name].to_numpy()) for name in (*REQUIRED, *SPINS)})
+    names = [*REQUIRED, *SPINS, *(name for name in SKY if name in table)]
+    return xr.Dataset({name: (dim, table[name].to_numpy()) for name in names})
 
 
 def pinned_model(plan: Plan) -> tuple[Model, dict[str, float], float]:

@@ -51,7 +51,7 @@ class Survey:
         """`count` detected binaries, and the number generated.
 
         The columns are a catalog's, with the observed `snr`, the number of the `network`, that of
-        the `orientation`, and its `projection`.
+        the `orientation`, its `projection`, and the distance as a `fraction` of the horizon.
         """
         time = np.array([network.years or 1 for network in self.networks])
         volume = time * [network.reach**3 for network in self.networks]
@@ -63,10 +63,22 @@ class Survey:
         for number, network in enumerate(self.networks):
             own = (sources[name][run == number] for name in ("m1_det", "m2_det", "chi_eff"))
             horizon[run == number] = network.optimal_snr(*own) / (self.snr - _NOISE_MARGIN)
-        fraction = binaries.pop("fraction").to_numpy()
+        fraction = binaries["fraction"].to_numpy()
         log_density += np.log(2 * fraction / horizon * (chances * time.sum() / time)[run])
         columns = sources | {"distance": fraction * horizon, "log_reference": log_density}
         return binaries.assign(**columns), generated
+
+    def moved_out(self, binaries: pd.DataFrame, distance: np.ndarray) -> pd.DataFrame:
+        """Those of the found `binaries` that are still found, in the same noise, this far away."""
+        signal = (self.snr - _NOISE_MARGIN) * binaries["projection"] / binaries["fraction"]
+        farther = distance / binaries["distance"]
+        moved = binaries.assign(
+            distance=distance,
+            fraction=binaries["fraction"] * farther,
+            snr=binaries["snr"] + signal * (1 / farther - 1),
+            log_reference=binaries["log_reference"] - np.log(farther),
+        )
+        return moved[(moved["snr"] > self.snr) & (moved["fraction"] <= 1)]
 
     def _detections(
         self, count: int, chances: np.ndarray, rng: np.random.Generator

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 
 from pysiren.basics.errors import PysirenError, blame, unknown
 from pysiren.basics.settings import Settings
@@ -15,6 +15,21 @@ MAX_EVENTS = 5000
 MAX_SAMPLES = 20_000
 MAX_ROWS = 20_000_000
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
+
+
+class GalaxyPlan(Settings):
+    """The keys of a simulation's table `galaxies`. Lengths are comoving, in Mpc/h."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    phi_star: float = Field(1.16e-5, gt=0)  # a thousandth of the real density
+    richness: float = Field(20.0, ge=1, le=10_000)  # a cluster's mean number of galaxies
+    cluster_size: float = Field(5.0, ge=0, le=50)  # their scatter on each axis
+    z_cut: float = Field(0.5, ge=0.01, le=10)
+    magnitude_limit: float = 17.0
+    redshift_error: float = Field(0.001, gt=0, le=0.5)  # over 1 + z
+    weighting: float = Field(1.0, ge=0, le=3)  # the power of luminosity that hosts go by
+    sky_area: float = Field(1000.0, ge=1e-4, le=1e6)  # deg², for 90% of an event at SNR 10
 
 
 class Plan(Settings):
@@ -34,6 +49,23 @@ class Plan(Settings):
     injection_variance: float = Field(0.3, gt=0)  # their part of V, unless they are counted
     seed: int | None = Field(None, ge=0, lt=2**63)
     injection_seed: int | None = Field(None, ge=0, lt=2**63)
+    galaxies: bool | dict[str, Any] = False  # the keys of `GalaxyPlan`, or true for its defaults
+
+    @field_validator("galaxies", mode="before")
+    @classmethod
+    def _galaxy_keys(cls, value: Any) -> Any:
+        if isinstance(value, bool):
+            return value
+        if not isinstance(value, Mapping):
+            raise ValueError("Input should be true, false or a table of settings")
+        with blame("galaxies"):
+            return GalaxyPlan.checked(value).model_dump(exclude_unset=True)
+
+    @property
+    def galaxy_plan(self) -> GalaxyPlan | None:
+        if self.galaxies is False:
+            return None
+        return GalaxyPlan.checked({} if self.galaxies is True else self.galaxies)
 
 
 def make_plan(population: ModelLike | Plan, changes: Mapping[str, Any]) -> Plan:
@@ -49,9 +81,13 @@ def make_plan(population: ModelLike | Plan, changes: Mapping[str, Any]) -> Plan:
         raise unknown("preset", name, PRESETS)
     else:
         base = Plan.checked({"model": population})
-    return Plan.checked(
+    plan = Plan.checked(
         dict(base) | dict(changes) | {"truths": base.truths | changes.get("truths", {})}
     )
+    if plan.galaxies is False or isinstance(base.galaxies, bool):
+        return plan
+    changed = {} if plan.galaxies is True else plan.galaxies
+    return plan.model_copy(update={"galaxies": base.galaxies | changed})
 
 
 _TRUTH_KEYS = {"truths", "draw_truths"}

@@ -11,6 +11,7 @@ from pysiren.engine.processes import Workspace
 from pysiren.engine.samples import make_samples
 from pysiren.models.model import Model
 from pysiren.physics.spins import Array
+from pysiren.simulation.hosts import Hosts
 from pysiren.simulation.injections import Survey
 from pysiren.simulation.rejection import rejection_sample
 
@@ -29,12 +30,19 @@ class Population:
     values: Array
     survey: Survey
 
-    def events(self, count: int, rng: np.random.Generator) -> tuple[pd.DataFrame, float]:
-        """`count` rows like those of `found_binaries`, and the sensitive volume in Gpc³."""
+    def events(
+        self, count: int, rng: np.random.Generator, hosts: Hosts | None = None
+    ) -> tuple[pd.DataFrame, float]:
+        """`count` rows like those of `found_binaries`, and the sensitive volume in Gpc³.
+
+        With `hosts`, the events lie in them, and have `ra` and `dec`.
+        """
         volumes = []
 
         def propose() -> tuple[pd.DataFrame, Array]:
             binaries, generated = self.survey.found_binaries(_BATCH, rng)
+            if hosts:
+                binaries = hosts.settle(binaries, self.survey, rng)
             weights = self._weights(binaries, EXACT)
             volumes.append(weights.sum() / generated)
             return binaries, weights
