@@ -7,7 +7,9 @@ import argparse
 import json
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,13 +20,20 @@ import pysiren
 HUBBLE_CONSTANTS = (60, 65, 70, 75, 80)
 
 
+def gwcosmo_values(
+    python: Path, path: Path, hubble_constants: Iterable[float], *options: str | Path
+) -> dict[str, Any]:
+    """What `gwcosmo_values.py` finds, when that Python runs it."""
+    script = Path(__file__).with_name("gwcosmo_values.py")
+    command = [python, script, path, *map(str, hubble_constants), *options]
+    log = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return json.loads(log.splitlines()[-1])
+
+
 def gwcosmo_core_seconds(python: Path, path: Path) -> float:
     """For one value. The two codes' curves in H0 are printed, to show that the work is the same."""
     truths = dict(pysiren.load_catalog(path).truths)
-    script = Path(__file__).with_name("gwcosmo_values.py")
-    command = [python, script, path, json.dumps(truths), *map(str, HUBBLE_CONSTANTS)]
-    log = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    theirs = json.loads(log.splitlines()[-1])
+    theirs = gwcosmo_values(python, path, HUBBLE_CONSTANTS)
     ours = pysiren.loglike(path, "fullpop", pd.DataFrame(truths | {"H0": HUBBLE_CONSTANTS}))
     for name, found in ("gwcosmo", theirs), ("pysiren", ours):
         curve = np.array(found["log_likelihood"])

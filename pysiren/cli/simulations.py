@@ -39,7 +39,7 @@ def register(commands: Commands) -> None:
     add(
         "population",
         metavar="PRESET|FILE.toml",
-        help="a preset, such as demo or dark-sirens; your own file; or `injections`, for those alone",
+        help="demo or another preset, or your own file; or `injections`, for those alone",
     )
     add_output(parser, "catalog.nc")
     add("--events", type=int, metavar="N", help="default: the preset's number")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pysiren.basics.errors import PysirenError
 from pysiren.physics.cosmology import siren_distance
 from pysiren.physics.spins import Array
 from pysiren.simulation.galaxies import Universe
@@ -58,7 +59,9 @@ class Hosts:
         directions[:, inside] = self.directions[:, number[inside]]
         log_reference = binaries["log_reference"] - np.log((far - near) / _REACH)
         binaries = binaries.assign(ra=directions[0], dec=directions[1], log_reference=log_reference)
-        return survey.moved_out(binaries, np.exp(log_distance))
+        if (found := survey.moved_out(binaries, np.exp(log_distance))).empty:
+            raise PysirenError("No galaxy is near enough for a detection. Raise phi_star.")
+        return found
 
     def _depth_to(self, log_distance: Array) -> Array:
         beyond = np.maximum(log_distance - self.log_edge, 0)
