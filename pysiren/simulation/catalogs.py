@@ -107,6 +107,11 @@ def pinned_model(plan: Plan) -> tuple[Model, dict[str, float], float]:
             f"A simulated universe has one H0, but {model.name} has "
             f"{', '.join(model.hubble_names)}. Split H0 in the fit instead."
         )
+    if model.galaxies:
+        raise PysirenError(
+            "A simulation makes its own galaxies, from the setting `galaxies`. Give the model "
+            "without a prior on hosts."
+        )
     given = dict(plan.truths)
     rate = finite_number("R0", given.pop("R0", DEFAULT_RATE))
     if rate <= 0:
