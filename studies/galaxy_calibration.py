@@ -22,8 +22,10 @@ from pysiren.simulation.plans import make_plan
 
 PRIOR = 50.0, 100.0
 # Each event's ln L is smooth over 2% in H0, which is the width of the priors' kernel.
-GRID = np.geomspace(*PRIOR, 70)
+GRID = np.geomspace(*PRIOR, 50)
 PRESET = make_plan("dark-sirens", {})
+# Two magnitudes shallower than the preset's, so that the table lacks about half of the hosts.
+GALAXIES = {"sky_area": 100, "magnitude_limit": 15}
 SIZE = {"events": 15, "samples": 4000, "injections": 20_000, "injection_seed": 0}
 # The changes to the options that describe the table.
 ANALYSES = {"galaxies": {}, "taken as complete": {"magnitude_limit": 99}, "no galaxies": None}
@@ -34,7 +36,7 @@ def curves(seed: int, cores: int | None = None) -> pd.DataFrame:
     model = pysiren.load_model("peak")
     truths = {name: PRESET.truths[name] for name in model.free}
     truths["H0"] = np.random.default_rng(seed).uniform(*PRIOR)
-    settings = SIZE | {"snr": PRESET.snr, "galaxies": PRESET.galaxies, "seed": seed}
+    settings = SIZE | {"snr": PRESET.snr, "galaxies": GALAXIES, "seed": seed}
     catalog = pysiren.simulate(model, truths, cores=cores, **settings)
     table = pysiren.simulated_galaxies(catalog)
     listed = np.isin(catalog.events["true_ra"], table["ra"]).mean()

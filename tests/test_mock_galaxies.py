@@ -50,7 +50,9 @@ def test_galaxies_have_the_density_luminosities_and_clusters_that_were_asked_for
     density = 3e-5 * schechter_integral()
     expected = density * SPACE.comoving_volume(0.15).value
     assert len(table) == pytest.approx(expected, abs=4 * np.sqrt(7 * expected))
-    assert uniform([schechter_integral(x) / schechter_integral() for x in luminosities(table)[::20]])
+    assert uniform(
+        [schechter_integral(x) / schechter_integral() for x in luminosities(table)[::20]]
+    )
     few = table.sample(500, random_state=0)  # hardly any share a cluster
     assert uniform((SPACE.comoving_volume(few["z"]) / SPACE.comoving_volume(0.15)).value)
     assert uniform(few["ra"] / (2 * np.pi)) and uniform((1 + np.sin(few["dec"])) / 2)
@@ -168,7 +170,9 @@ def test_the_command_writes_the_table_and_says_how_to_build_its_prior(
 
     assert main(shlex.split(capsys.readouterr().out.splitlines()[-1])[1:]) == 0
     built = pysiren.load_galaxies("galaxies.nc")
-    expected = pysiren.galaxies(table, magnitude_limit=17, phi_star=1.16e-5, z_cut=0.1, weighting=0, Om=0.4)
+    expected = pysiren.galaxies(
+        table, magnitude_limit=17, phi_star=1.16e-5, z_cut=0.1, weighting=0, Om=0.4
+    )
     np.testing.assert_allclose(built.contrast, expected.contrast, rtol=1e-4, atol=1e-4)
 
     for change, message in ({"seed": 3}, "other galaxies"), ({"galaxies": None}, "not simulated"):
