@@ -27,7 +27,7 @@ from pysiren.simulation.plans import make_plan
 
 HUBBLE_CONSTANTS = np.arange(50, 101, 5)
 REPEATS = 10  # of those values, from which pysiren's cost for one more is found
-# In this share of z, a redshift is about as uncertain as the table says.
+# The file's own smoothing in ln z, which is about that of the table's redshift errors.
 SPIKE = 0.004
 Z = np.concatenate(
     [np.geomspace(1e-6, 5e-3, 240)[:-1], np.arange(5e-3, 1, 1e-4), np.geomspace(1, 10, 415)]

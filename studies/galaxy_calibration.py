@@ -4,7 +4,8 @@
 
 Each universe has its own galaxies and its own H0, drawn from the prior. The population is held at
 its truth, so a posterior is a curve of ln L. The ranks must be uniform with the right prior on
-hosts and with none, and not with one that takes the table to be complete. A second run continues.
+hosts and with none, and not with one that takes the table to be complete. That last has no
+posterior at all if an event has no listed galaxy at any H0. A second run continues the first.
 """
 
 import argparse

@@ -62,7 +62,7 @@ def simulate(
     with workspace(cores) as space:
         values = _true_values(space, model, held, truth_rng)
         point = dict(zip(model.parameters, values.tolist(), strict=True))
-        universe = plan.galaxy_plan and Universe(plan.galaxy_plan, point, seed)
+        universe = Universe(plan.galaxy_plan, point, seed) if plan.galaxy_plan else None
         source = Population(space, model, values, survey)
         binaries, volume = source.events(plan.events, event_rng, universe and Hosts.of(universe))
         if plan.injections is None:
