@@ -63,8 +63,9 @@ def simulate(
         values = _true_values(space, model, held, truth_rng)
         point = dict(zip(model.parameters, values.tolist(), strict=True))
         universe = Universe(plan.galaxy_plan, point, seed) if plan.galaxy_plan else None
+        hosts = Hosts.of(universe) if universe else None
         source = Population(space, model, values, survey)
-        binaries, volume = source.events(plan.events, event_rng, universe and Hosts.of(universe))
+        binaries, volume = source.events(plan.events, event_rng, hosts)
         if plan.injections is None:
             effective = plan.events**2 / plan.injection_variance
             found, generated = source.injections(effective, injection_rng)
