@@ -31,9 +31,9 @@ def cost(rows: int) -> int:
 def kept_counts(size: float, events: int) -> list[int]:
     """How many samples to keep for each event, and then how many injections."""
     scale, least = size * sparseness(events) ** 0.5, settings.LEAST_ROWS
-    each = max(80, least / events)
+    each = max(settings.KEPT, least / events)
     # A handful of events leave nearly the whole prior for the injections to cover.
-    injections = max(43 * events, least, 3 * least / events**0.5)
+    injections = max(settings.KEPT * events, least, 3 * least / events**0.5)
     return [round(each * scale)] * events + [round(injections * scale)]
 
 

@@ -12,13 +12,16 @@ import numpy as np
 class Recipe:
     """How to make one subset."""
 
-    size: float  # 1 keeps 80 samples an event and 43 injections for each, up to FEW_EVENTS
+    size: float  # 1 keeps KEPT samples and KEPT injections for each event, up to FEW_EVENTS
     guides: int  # every sample's weight is read at this many points, to decide which to keep
     matched: int  # the subset's sums are made to match the full ones at up to this many points
     spread: float  # the share of the subset that is drawn evenly, ignoring the guides
     worst_usual: float = np.inf  # its usual noise counts as at most this many times an ideal one's
 
 
+# With equal numbers, the two parts add about as much error. Too few samples make heavy weights, and
+# too few injections make false modes, where a narrow feature slips between them.
+KEPT = 62
 # The guides of the first two are not yet in the posterior, so they must not loosen the wall.
 SEARCHING = Recipe(0.4, guides=12, matched=0, spread=0.3, worst_usual=1.3)
 CLIMBING = Recipe(0.4, guides=12, matched=500, spread=0.2, worst_usual=2)

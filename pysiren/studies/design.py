@@ -138,6 +138,8 @@ def _sources(
     Survey(networks(plan.sensitivity), plan.snr)  # refuses a bad one before any job starts
     curves = [] if isinstance(plan.sensitivity, str) else plan.sensitivity.items()
     described = dict(plan) | {"model": model.to_json()}
+    if plan.galaxies is False:  # so that the files of a study keep their names
+        del described["galaxies"]
     if curves:
         described["sensitivity"] = {site: _file_digest(path) for site, path in curves}
     sources = []
