@@ -24,6 +24,8 @@ from .results.fits import Fit as Fit
 from .results.fits import load_fit as load_fit
 from .results.fits import summary as summary
 from .results.influences import influence as influence
+from .results.predictive_checks import predictive as predictive
+from .results.sensitivities import sensitivity as sensitivity
 from .simulation.catalogs import simulate as simulate
 from .simulation.real_events import simulate_injections as simulate_injections
 from .simulation.real_events import with_simulated_injections as with_simulated_injections
@@ -33,3 +35,5 @@ from .workflows.demonstration import demo as demo
 from .workflows.fitting import fit as fit
 from .workflows.plain_stan import stan as stan
 from .workflows.plain_stan import stan_data as stan_data
+from .workflows.reweighting import reweight as reweight
+from .workflows.tabulating import table as table

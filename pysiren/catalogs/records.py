@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from pysiren.basics.errors import PysirenError
 
+EXCLUDED = "excluded by the user"
+
 
 class Found(BaseModel):
     """How the detections of a smooth population are spread, as far as the injections tell."""
@@ -30,6 +32,11 @@ class Record(BaseModel):
     doubts: dict[str, dict[str, str]] = Field(default_factory=dict)  # by check, and then by file
     thinned: str = ""  # how many samples were kept, and at what cost
     caveat: str = ""
+
+    @property
+    def excluded(self) -> list[str]:
+        """The events that the user left out by name."""
+        return [name for name, why in self.left_out.items() if why == EXCLUDED]
 
     @classmethod
     def within(cls, provenance: Mapping[str, Any]) -> Record:

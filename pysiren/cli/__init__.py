@@ -14,7 +14,7 @@ import sys
 from collections.abc import Sequence
 
 from pysiren.basics.errors import PysirenError, check_system, printable
-from pysiren.cli import archives, catalogs, fits, models, simulations
+from pysiren.cli import archives, catalogs, fits, models, papers, simulations
 
 
 class _Printable(logging.Formatter):
@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="pysiren", description="Measure the Hubble constant from black-hole mergers."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (simulations, archives, catalogs, models, fits):
+    for module in (simulations, archives, catalogs, models, fits, papers):
         module.register(commands)
     args = parser.parse_args(argv)
 

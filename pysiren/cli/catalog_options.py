@@ -6,7 +6,7 @@ from typing import Any
 
 import pysiren
 from pysiren.basics.errors import PysirenError
-from pysiren.cli.common import add_accept, add_output
+from pysiren.cli.common import add_accept, add_exclude, add_output
 
 ASSIGNMENT = re.compile(r"([^=(/]+)=(.+)")
 
@@ -23,7 +23,7 @@ def add_catalog_options(parser: argparse.ArgumentParser) -> None:
     add("--label", action="append", metavar="[EVENT=]LABEL", help="the analysis to use")
     add("--far", type=float, metavar="PER_YEAR", help="keep events and injections below this FAR")
     add("--snr", type=float, help="keep events and injections from this network SNR up")
-    add("--exclude", action="extend", nargs="+", metavar="EVENT", help="leave these events out")
+    add_exclude(parser)
     add("--samples", type=int, metavar="N", help="keep at most this many samples of each event")
     add("--seed", type=int, metavar="N", help="for the choice of samples (default: 1)")
     add_accept(parser)

@@ -1,4 +1,4 @@
-"""The commands that bring data in and out."""
+"""The commands that build and show catalogs."""
 
 import argparse
 import re
@@ -12,7 +12,7 @@ from pysiren.cli.catalog_options import (
     keywords,
     save_catalog,
 )
-from pysiren.cli.common import Commands, add_command, add_output, assignments
+from pysiren.cli.common import Commands, add_command, assignments
 
 
 def register(commands: Commands) -> None:
@@ -59,10 +59,6 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "events", _events)
     parser.add_argument("catalog", type=Path, metavar="CATALOG")
 
-    parser = add_command(commands, "export", _export)
-    parser.add_argument("fit", type=Path, metavar="FIT")
-    add_output(parser, "draws.csv|popsummary.h5")
-
 
 def _prepare(args: argparse.Namespace) -> None:
     """Build a catalog from your own event samples and injections."""
@@ -94,8 +90,3 @@ def _mappings(option: str, texts: list[str]) -> dict[str, dict[str, str]]:
 def _events(args: argparse.Namespace) -> None:
     """Show a catalog's events, their priors and its threshold."""
     print(pysiren.load_catalog(args.catalog).describe())
-
-
-def _export(args: argparse.Namespace) -> None:
-    """Write a fit's draws as CSV or as popsummary HDF5, by the output's ending."""
-    pysiren.export(args.fit, args.output, args.overwrite)

@@ -21,14 +21,20 @@ def add_command(
     return parser
 
 
-def add_output(parser: argparse.ArgumentParser, example: str) -> None:
-    """Add the required `-o` and `--overwrite`."""
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar=example)
+def add_output(parser: argparse.ArgumentParser, example: str, required: bool = True) -> None:
+    """Add `-o` and `--overwrite`."""
+    parser.add_argument("-o", "--output", type=Path, required=required, metavar=example)
     parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
 
 
 def add_cores(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cores", type=int, help="use no more than this many (default: all)")
+
+
+def add_exclude(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--exclude", action="extend", nargs="+", metavar="EVENT", help="leave these events out"
+    )
 
 
 def add_accept(parser: argparse.ArgumentParser) -> None:

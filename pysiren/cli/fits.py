@@ -11,6 +11,7 @@ from pysiren.cli.common import (
     add_accept,
     add_command,
     add_cores,
+    add_exclude,
     add_output,
     given,
 )
@@ -27,6 +28,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--max-draws", type=int, help="for each chain; default 10,000")
     parser.add_argument("--min-ess", type=int, help="effective draws of each H0; default 400")
     parser.add_argument("--no-compress", action="store_true", help="sample on all samples (slow)")
+    add_exclude(parser)
     add_accept(parser)
     add_cores(parser)
 
@@ -45,10 +47,6 @@ def register(commands: Commands) -> None:
     parser.add_argument("fits", type=Path, nargs="+", metavar="fit")
     parser.add_argument("--points", type=int, help="estimate each evidence anew, from so many")
     add_cores(parser)
-
-    parser = add_command(commands, "influence", _influence)
-    parser.add_argument("fit", type=Path)
-    parser.add_argument("--parameter", metavar="NAME", help="default: the first free H0")
 
     parser = add_command(commands, "report", _report)
     parser.add_argument("fits", type=Path, nargs="+", metavar="fit")
@@ -69,7 +67,7 @@ def _fit(args: argparse.Namespace) -> int:
         args.catalog,
         model,
         compress=not args.no_compress,
-        **given(args, "seed", "chains", "max_draws", "min_ess", "accept"),
+        **given(args, "seed", "chains", "max_draws", "min_ess", "exclude", "accept"),
         **given(args, "cores", "output", "overwrite"),
     )
     print(fit.summary())
@@ -92,12 +90,6 @@ def _compare(args: argparse.Namespace) -> None:
     table = pysiren.compare(args.fits, **given(args, "points", "cores"))
     table["converged"] = table["converged"].map({True: "yes", False: "NOT CONVERGED"})
     print(printable(table.to_string(float_format="{:.2f}".format, na_rep="too few draws")))
-
-
-def _influence(args: argparse.Namespace) -> None:
-    """Print how leaving out each event would move H0."""
-    table = pysiren.influence(args.fit, args.parameter)
-    print(printable(table.to_string(float_format="{:.2f}".format)))
 
 
 def _report(args: argparse.Namespace) -> None:

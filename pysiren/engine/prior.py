@@ -37,8 +37,9 @@ class JointPrior:
         self.space, self.model, self._stan = space, model, compile_model(model)
         self._data = program_data(model, one_sample(model), resolution)
 
-    def at(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Every parameter of the model at each row, and ln of the density up to a constant.
+    def at(self, coordinates: np.ndarray, jacobian: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """Every parameter of the model at each row, and ln of the density up to a constant: that
+        of the coordinates, or without the `jacobian` that of the values.
 
         Where the program rejects a row, that is −∞, and the values are those of another row.
         """
@@ -47,7 +48,8 @@ class JointPrior:
         options = posterior_options(model, probes=len(names))
         data = write_data(space.new_path(".json"), self._data | options)
         points = np.pad(coordinates, ((0, 0), (len(names), 0)))
-        tasks = [partial(self._probed, data, x, len(names)) for x in batches(points, _LEAST_BATCH)]
+        probed = partial(self._probed, data, len(names), jacobian)
+        tasks = [partial(probed, x) for x in batches(points, _LEAST_BATCH)]
         tables, logs = zip(*space.run(tasks), strict=True)
         found = np.concatenate(tables)
         if not (valid := np.isfinite(found[:, 1:]).all(axis=1)).any():
@@ -57,13 +59,15 @@ class JointPrior:
         values = [columns.get(k, np.full(len(found), p.fixed)) for k, p in model.parameters.items()]
         return np.transpose(values), np.nan_to_num(found[:, 0], nan=-np.inf, neginf=-np.inf)
 
-    def _probed(self, data: Path, points: np.ndarray, probes: int) -> tuple[np.ndarray, str]:
+    def _probed(
+        self, data: Path, probes: int, jacobian: bool, points: np.ndarray
+    ) -> tuple[np.ndarray, str]:
         """The log density and the gradient along the probes, by point; and Stan's complaints."""
         space, found = self.space, np.full((len(points), 1 + probes), -np.inf)
         done, count, log = 0, len(points), ""
         while done < len(points):  # Stan stops at a row that it rejects
             batch = write_data(space.new_path(".json"), {"params_r": points[done : done + count]})
-            method = "log_prob", f"unconstrained_params={batch}"
+            method = "log_prob", f"unconstrained_params={batch}", f"jacobian={jacobian:d}"
             output = call(space, self._stan, data, ALL_DIGITS, *method)
             batch.unlink()
             if output.status and "Exception" not in output.log:

@@ -19,10 +19,12 @@ _SAMPLER_STATISTICS = {"diverging": bool, "tree_depth": int, "n_steps": int}
 _SAMPLER_STATISTICS |= dict.fromkeys(("lp", "acceptance_rate", "step_size"), float)
 
 
-def local_rate(likelihood: Likelihood, final: Exact, rng: np.random.Generator) -> np.ndarray:
+def local_rate(
+    likelihood: Likelihood, detected: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """R0 in Gpc⁻³ yr⁻¹: Gamma(N, VT), or Gamma(N + 1, VT) up to the top of a uniform prior."""
     events, top = len(likelihood.catalog.names), likelihood.model.max_rate
-    volume_time = likelihood.catalog.observing_time * final.sums[:, -1]
+    volume_time = likelihood.catalog.observing_time * detected
     rate = stats.gamma(events + (top is not None), scale=1 / volume_time)
     return rate.ppf(rng.random(len(volume_time)) * rate.cdf(top or np.inf))
 

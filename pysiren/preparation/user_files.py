@@ -15,6 +15,7 @@ from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.checks import MIN_MASS, Names, check_names, checked
 from pysiren.catalogs.names import matching
+from pysiren.catalogs.records import EXCLUDED
 from pysiren.catalogs.thinning import Thinning
 from pysiren.catalogs.thresholds import Threshold
 from pysiren.preparation.assembly import THE_INJECTIONS, Candidate, assemble
@@ -170,7 +171,7 @@ def prepare(
 def excluded(exclude: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """The events that the user leaves out, with that as the reason."""
     chosen = [exclude] if isinstance(exclude, str) else exclude
-    return {one_event(name, names): "excluded by the user" for name in chosen}
+    return {one_event(name, names): EXCLUDED for name in chosen}
 
 
 def event_options(

@@ -139,12 +139,11 @@ def compare(
     if not loaded:
         raise PysirenError("There are no fits to compare.")
     for label, fit in zip(labels, loaded, strict=True):
-        for what, ours, theirs in zip(_SHARED, _shared(fit), _shared(loaded[0]), strict=True):
-            if ours != theirs:
-                raise PysirenError(
-                    f"{label} and {labels[0]} have different {what}, so their evidences cannot be "
-                    "compared. Fit both with the same."
-                )
+        if what := difference(fit, loaded[0]):
+            raise PysirenError(
+                f"{label} and {labels[0]} have different {what}, so their evidences cannot be "
+                "compared. Fit both with the same."
+            )
     found = [evidence(fit, points=points, cores=cores) for fit in loaded]
     guard, base = loaded[0].model.guard, found[0]
     rows = [
@@ -166,6 +165,12 @@ def compare(
 
 
 _SHARED = ("catalogs", "guards", "bright sirens", "priors on the rate R0")
+
+
+def difference(fit: Fit, other: Fit) -> str:
+    """What keeps two evidences from being compared, if anything."""
+    pairs = zip(_SHARED, _shared(fit), _shared(other), strict=True)
+    return next((what for what, ours, theirs in pairs if ours != theirs), "")
 
 
 def _shared(fit: Fit) -> tuple[object, ...]:

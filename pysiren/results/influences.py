@@ -1,6 +1,6 @@
 """Which events drive a result."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from pysiren.engine.samples import samples_drawn
 from pysiren.inference.likelihood import Likelihood
 from pysiren.inference.weights import correct
 from pysiren.results.fits import Fit, as_fit
+from pysiren.results.summaries import central
 
 # From here on the weights have no finite variance, so a standard error says nothing.
 MAX_KHAT = 0.5
@@ -22,19 +23,22 @@ _STEPS, _BLOCKED = 1000, 0.01
 _RULED_OUT = -1000  # stands for ln 0, so that it can be taken out of a sum again
 
 
-def influence(fit: Fit | PathLike, parameter: str | None = None) -> pd.DataFrame:
+def influence(
+    fit: Fit | PathLike, parameter: str | None = None, probability: float = 0.9
+) -> pd.DataFrame:
     """For each event, the change that leaving it out makes to a parameter; the largest first.
 
     `shift` is that of the posterior mean, with the standard `error` that the finite draws leave.
-    `sigma` is the shift in standard deviations, and `width` the new one over the old. The draws are
-    reweighted, which is not `reliable` if the posterior without the event reaches where they are
-    few: fit again without such an event.
+    `sigma` is the shift in standard deviations, and `width` the new one over the old. `low` and
+    `high` are the shifts of the ends of the central interval that holds `probability`. The draws
+    are reweighted, which is not `reliable` if the posterior without the event reaches where they
+    are few: fit again with `exclude` for such an event.
     """
     fit = as_fit(fit)
     name = parameter or fit.model.headline
     if name not in fit.model.free:
         raise unknown("free parameter", name, fit.model.free)
-    values = fit.draws(name)
+    values, ends = fit.draws(name), central(probability)[::2]
     log_factors, neff = (each.reshape(values.size, -1) for each in _event_terms(fit))
     whole, rest = _log_targets(fit, log_factors, neff, fit.statistic("injection_neff"))
     log_ratios, walls = (rest - whole).T.reshape(-1, *values.shape), _walls(fit, whole, rest)
@@ -50,11 +54,27 @@ def influence(fit: Fit | PathLike, parameter: str | None = None) -> pd.DataFrame
             "error": error,
             "sigma": (mean - values.mean()) / values.std(),
             "width": np.sqrt(np.sum(without.weights * (values - mean) ** 2)) / values.std(),
+            **_end_shifts(values, without.weights, ends),
             "khat": without.khat,
             "reliable": without.khat < MAX_KHAT and error < MAX_ERROR * values.std() and not wall,
         }
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(columns=name)
     return table.sort_values("shift", key=np.abs, ascending=False)
+
+
+def _end_shifts(values: np.ndarray, weights: np.ndarray, ends: np.ndarray) -> dict[str, float]:
+    """How the weights move the quantiles at these two probabilities, with standard errors."""
+    order = np.argsort(values, axis=None)
+    ranked, heavy = values.ravel()[order], weights.ravel()[order]
+    quantile = partial(np.interp, xp=np.cumsum(heavy) - heavy / 2, fp=ranked)
+    found = {}
+    for label, share in zip(("low", "high"), ends, strict=True):
+        old, new = np.quantile(ranked, share, method="hazen"), quantile(share)
+        parts = values.size * weights * ((values < new) - share) - ((values < old) - share)
+        scatter = np.nan_to_num(array_stats.mcse(parts))  # of the share below
+        error = (quantile(share + scatter) - quantile(share - scatter)) / 2
+        found |= {label: new - old, f"{label} error": error}
+    return found
 
 
 @lru_cache(maxsize=1)  # a report's table and figure ask in turn

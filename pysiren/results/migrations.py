@@ -11,6 +11,7 @@ from pysiren.inference.groups import with_sampler_statistics
 from pysiren.models.model import Model
 from pysiren.models.options import choose_program
 from pysiren.models.program import built_in_programs
+from pysiren.results.coordinates import unconstrained
 from pysiren.results.posteriors import Posterior
 
 # The SHA-256 of each built-in program's sources in format 1, which held no library.
@@ -41,17 +42,9 @@ def from_format_1(tree: xr.DataTree) -> xr.DataTree:
     tree.attrs["model"] = model.to_json()
 
     fit = Posterior(tree)
-    x = [_unconstrained(fit.draws(n, raw=True), *model.parameters[n].support) for n in model.free]
+    x = [unconstrained(fit.draws(n, raw=True), *model.parameters[n].support) for n in model.free]
     raw = tree["raw_sample_stats"].to_dataset()
     raw["unconstrained"] = ("chain", "draw", "unconstrained_index"), np.stack(x, axis=-1)
     tree["raw_sample_stats"] = raw
     tree["sample_stats"] = with_sampler_statistics(tree["sample_stats"].to_dataset(), raw)
     return tree
-
-
-def _unconstrained(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Stan's coordinate for a real with these bounds."""
-    below, above = (np.log(np.maximum(gap, 1e-300)) for gap in (values - low, high - values))
-    if np.isfinite(low):
-        return below - above if np.isfinite(high) else below
-    return above if np.isfinite(high) else values

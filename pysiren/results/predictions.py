@@ -54,7 +54,12 @@ class Reweighted:
 @lru_cache(maxsize=1)  # a report's figures ask in turn
 def reweighted(fit: Posterior) -> Reweighted:
     """The catalog's samples and injections, weighted by the population at some draws."""
-    catalog, model, points = fit.catalog.distinct, fit.model, fit.points(_DRAWS)
+    return reweighted_at(fit, fit.points(_DRAWS))
+
+
+def reweighted_at(fit: Posterior, points: pd.DataFrame) -> Reweighted:
+    """The same, at these rows of `fit.points()`."""
+    catalog, model = fit.catalog.distinct, fit.model
     samples = catalog_samples(catalog, model.program.spin_columns)
     limits = np.full(
         len(samples.starts) - 1, max(_EVENT_ROWS // len(catalog.names), _MIN_PER_EVENT)

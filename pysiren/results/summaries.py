@@ -9,7 +9,7 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from scipy import stats
 
-from pysiren.basics.errors import PysirenError, printable
+from pysiren.basics.errors import PysirenError, listing, printable
 from pysiren.catalogs.checks import accepted_lines
 from pysiren.inference.diagnostics import khat_text
 from pysiren.physics.cosmology import SHAPE_PARAMETERS, expansion_rate
@@ -53,10 +53,6 @@ class Summary:
 
 
 def summarise(fit: Posterior, probability: float, hdi: bool) -> Summary:
-    if not 0.01 <= probability <= 0.99:
-        raise PysirenError(
-            f"An interval holds from 0.01 to 0.99 of the posterior, not {probability}."
-        )
     draws, truths = quantities(fit)
     parameters = pd.DataFrame({n: interval(x, probability, hdi) for n, x in draws.items()}).T
     mixing = fit.tree["diagnostics"].to_dataset()[["r_hat", "ess_bulk", "ess_tail"]].to_dataframe()
@@ -88,6 +84,8 @@ def summarise(fit: Posterior, probability: float, hdi: bool) -> Summary:
 def concerns(fit: Posterior) -> list[str]:
     """What to bear in mind even if the fit has converged."""
     found = accepted_lines(fit.catalog) + json.loads(fit.tree.attrs["notes"])
+    if excluded := fit.catalog.record.excluded:
+        found.append(f"Left out by name, and not counted in R0: {listing(excluded)}.")
     if caveat := fit.catalog.record.caveat:
         found.append(caveat)
     if (touched := _touched(fit)) > _GUARD_MATTERS:
@@ -117,8 +115,9 @@ def quantities(fit: Posterior) -> tuple[dict[str, np.ndarray], dict[str, float]]
 
 def interval(draws: np.ndarray, probability: float, hdi: bool = False) -> dict[str, float]:
     """The median and central interval, or the mode and the narrowest interval."""
+    quantiles = central(probability)
     if not hdi:
-        low, median, high = np.quantile(draws, _quantiles(probability))
+        low, median, high = np.quantile(draws, quantiles)
         return {"median": median, "low": low, "high": high}
     low, high = array_stats.hdi(draws, probability)
     if low == high:
@@ -127,7 +126,12 @@ def interval(draws: np.ndarray, probability: float, hdi: bool = False) -> dict[s
     return {"mode": grid[np.argmax(density)], "low": low, "high": high}
 
 
-def _quantiles(probability: float) -> np.ndarray:
+def central(probability: float) -> np.ndarray:
+    """The shares of a posterior below a central interval, its median and its top."""
+    if not 0.01 <= probability <= 0.99:
+        raise PysirenError(
+            f"An interval holds from 0.01 to 0.99 of the posterior, not {probability}."
+        )
     return 0.5 + np.array([-0.5, 0, 0.5]) * probability
 
 
@@ -146,7 +150,7 @@ def _heading(fit: Posterior, probability: float, hdi: bool) -> list[str]:
 
 def _hubble_row(fit: Posterior, name: str, probability: float) -> dict[str, float]:
     draws, prior = fit.draws(name).ravel(), fit.prior(name)
-    quantiles = _quantiles(probability)
+    quantiles = central(probability)
     values = np.quantile(draws, quantiles)
     errors = fit.tree["quantile_errors"][name].interp(probability=quantiles.clip(0.005, 0.995))
     row: dict[str, float] = {}

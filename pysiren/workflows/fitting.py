@@ -31,6 +31,7 @@ from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.model import Model
 from pysiren.models.options import ModelOptions
 from pysiren.results.fits import FORMAT_VERSION, KIND, Fit
+from pysiren.workflows.exclusion import without
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +53,7 @@ def fit(
     max_draws: int = MAX_DRAWS,
     min_ess: int = MIN_ESS,
     compress: bool = True,
+    exclude: Names = (),
     accept: Names = (),
     cores: int | None = None,
     progress: bool = True,
@@ -64,13 +66,14 @@ def fit(
     Convergence includes `min_ess` effective draws of each H0: raise it for smoother quantiles.
     A fit that ends short of convergence is returned too: see `Fit.converged` and `Fit.problems`.
     Without a `seed`, one is chosen and recorded. The same call resumes a fit that was stopped, or
-    that could not be saved as `output`. `accept` names checks of the catalog that may fail.
+    that could not be saved as `output`. `accept` names checks of the catalog that may fail,
+    and `exclude` events to leave out.
     """
     if output is not None:
         check_output(output, overwrite)
     model, catalog = load_model(model, **options), as_catalog(catalog)
     check_limits(seed=seed or 0, chains=chains, max_draws=max_draws, min_ess=min_ess)
-    catalog = ready_to_fit(catalog, model, accept)
+    catalog = ready_to_fit(without(catalog, exclude), model, accept)
 
     executable = compile_model(model)
     for line in slow_lines(executable, model.program.main):
@@ -134,7 +137,7 @@ def _tree(likelihood: Likelihood, state: Progress, cmdstan_version: str) -> xr.D
     derived = (
         {}
         if unnormalised or "R0" in model.parameters
-        else {"R0": local_rate(likelihood, final, state.rng)}
+        else {"R0": local_rate(likelihood, final.sums[:, -1], state.rng)}
     )
     space, values = likelihood.space, final.values.reshape(*run.picks.shape, -1)
     derived |= generated(space, model, likelihood.samples, likelihood.target, values, state.seed)
