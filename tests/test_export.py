@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from astropy.cosmology import FlatLambdaCDM
 from popsummary.popresult import PopulationResult
 
 import pysiren
@@ -22,7 +23,10 @@ def made_up_fit(problems=()):
 def test_popsummary_reads_it_back(tmp_path):
     fit = made_up_fit()
     fit.save(tmp_path / "fit.nc")
-    assert main(["export", str(tmp_path / "fit.nc"), "-o", str(tmp_path / "out.h5")]) == 0
+    assert (
+        main(["export", str(tmp_path / "fit.nc"), "--draws", "0", "-o", str(tmp_path / "out.h5")])
+        == 0
+    )
     result = PopulationResult(str(tmp_path / "out.h5"), verbose=False)
     for name in fit.names:
         stored = result.get_hyperparameter_samples(hyperparameters=[name])
@@ -45,7 +49,7 @@ def test_csv_holds_each_draw_exactly(tmp_path):
 
 def test_an_unconverged_fit_is_marked(tmp_path, caplog):
     for name in ("out.csv", "out.h5"):
-        pysiren.export(made_up_fit(["R-hat is 1.2."]), tmp_path / name)
+        pysiren.export(made_up_fit(["R-hat is 1.2."]), tmp_path / name, draws=0)
     assert not pd.read_csv(tmp_path / "out.csv")["converged"].any()
     metadata = PopulationResult(str(tmp_path / "out.h5"), verbose=False).get_metadata()
     assert (metadata["converged"], metadata["problems"]) == (False, "R-hat is 1.2.")
@@ -58,3 +62,28 @@ def test_refusals(tmp_path, name, cause):
     with pytest.raises(pysiren.PysirenError, match=cause):
         pysiren.export(made_up_fit(), tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_popsummary_has_rates_and_reweighted_samples(small_fit, tmp_path):
+    pysiren.export(small_fit, tmp_path / "out.h5", draws=6)
+    result, points = PopulationResult(str(tmp_path / "out.h5"), verbose=False), small_fit.points(6)
+    point, last = points.iloc[-1], {"hyper_sample_idx": [points.index[-1]]}
+    last["use_hyperparameter_sample_idx_map"] = True
+    for name in ("mass_1", "mass_2", "mass_ratio"):
+        (nodes,), rates = result.get_rates_on_grids(name)
+        np.testing.assert_allclose(np.trapezoid(rates, nodes), points["R0"], rtol=1e-3)
+    (z,), (rate,) = result.get_rates_on_grids("redshift", **last)
+    gamma, total, turn = point["gamma"], point["gamma"] + point["kappa"], 1 + point["z_p"]
+    shape = (1 + z) ** gamma / (1 + ((1 + z) / turn) ** total)
+    np.testing.assert_allclose(rate, point["R0"] * shape / shape[0], rtol=0.02)
+
+    names, catalog = list(result.get_metadata("event_parameters")), small_fit.catalog
+    for read in (result.get_reweighted_injections, result.get_reweighted_event_samples):
+        assert read().shape == (12, 1, 6, len(names))
+        rows = pd.DataFrame(read(**last)[:, 0, 0], columns=names)
+        distance = FlatLambdaCDM(point["H0"], point["Om"]).luminosity_distance(rows["redshift"])
+        np.testing.assert_allclose(distance.value, rows["luminosity_distance"], rtol=1e-4)
+        np.testing.assert_allclose(rows["mass_1"] * (1 + rows["redshift"]), rows["mass_1_detector"])
+        assert rows["mass_2"].min() > point["m_min"]
+    own = np.split(catalog.samples["m1_det"].values, catalog.offsets[1:-1])
+    assert all(x in each for x, each in zip(rows["mass_1_detector"], own, strict=True))

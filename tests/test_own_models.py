@@ -234,3 +234,26 @@ def test_an_example_is_fast_and_holds_the_model_that_it_came_from(name, small):
     )
     assert alike == pytest.approx(plain, abs=2e-3)
     assert abs(unlike - plain) > 0.01
+
+
+def test_a_hand_written_prior_is_power_scaled_or_refused_by_name(own_fit):
+    table = pysiren.sensitivity(own_fit)
+    assert table["verdict"]["pair[1]"].startswith("mostly prior")
+    with pytest.raises(PysirenError, match="cannot honour --prior shares"):
+        pysiren.reweight(own_fit, {"shares": "uniform(0, 1)"})
+
+
+@pytest.mark.study
+def test_a_hand_written_prior_is_reweighted(own_fit, along_h0):
+    """`low` bounds another parameter, and the likelihood depends on neither."""
+    result = pysiren.reweight(own_fit, {"H0": "uniform(20, 140)", "low": "uniform(0, 0.8)"})
+    inside = (GRID >= 20) & (GRID <= 140)
+    density, ess = softmax(along_h0[inside]), result.tree["diagnostics/ess_bulk"].min().item()
+    assert result.draws("H0").mean() == pytest.approx(
+        density @ GRID[inside], abs=4 * result.draws("H0").std() / ess**0.5
+    )
+    np.testing.assert_allclose(result.draws("twice_H0"), 2 * result.draws("H0"))
+    assert result.draws("low").max() < 0.8
+    expected = np.log(integrate.trapezoid(np.exp(along_h0[inside]), GRID[inside]) / 120)
+    found = pysiren.evidence(result)
+    assert found.log_z == pytest.approx(expected, abs=4 * found.error)

@@ -15,7 +15,7 @@ from pysiren.results.summaries import interval, quantities
 logger = logging.getLogger(__name__)
 
 LOG_BAYES = "ln B"
-_COLUMNS = ["fit", "model", "events", "status", "quantity", "median", "low", "high", "error"]
+_NUMBERS = dict.fromkeys(("median", "low", "high", "error"), np.nan)
 
 
 def side_by_side(
@@ -26,22 +26,18 @@ def side_by_side(
     names = _chosen(fits, [name for each in draws.values() for name in each], parameters)
     factors, rows = dict(_log_bayes_factors(fits)), []
     for label, fit in fits.items():
-        status = ("converged" if fit.converged else "NOT CONVERGED") + (
-            ", reweighted" if "reweighted" in fit.tree.attrs else ""
-        )
-        heading = dict(
-            zip(_COLUMNS, (label, fit.model.name, len(fit.catalog.names), status), strict=False)
-        )
-        priors = {name: str(each) for name, each in fit.model.parameters.items()}
-        priors = {"R0": fit.model.described()["R0"]} | priors
+        status = "converged" if fit.converged else "NOT CONVERGED"
+        status += ", reweighted" * ("reweighted" in fit.tree.attrs)
+        about = {"fit": label, "model": fit.model.name, "events": len(fit.catalog.names)}
+        blank = about | {"status": status, "quantity": "", **_NUMBERS, "prior": "", "note": ""}
+        priors = {"R0": fit.model.described()["R0"]}
+        priors |= {name: str(each) for name, each in fit.model.parameters.items()}
         for name in names:
             span = interval(draws[label][name], probability) if name in draws[label] else {}
-            rows.append(heading | {"quantity": name, "prior": priors.get(name, ""), **span})
+            rows.append(blank | {"quantity": name, "prior": priors.get(name, ""), **span})
         if len(fits) > 1:
-            rows.append(heading | {"quantity": LOG_BAYES, **factors[label]})
-    return pd.DataFrame(rows, columns=[*_COLUMNS, "prior", "note"]).fillna(
-        {"prior": "", "note": ""}
-    )
+            rows.append(blank | {"quantity": LOG_BAYES, **factors[label]})
+    return pd.DataFrame(rows)
 
 
 def _chosen(fits: Mapping[str, Fit], drawn: list[str], asked: Sequence[str]) -> list[str]:

@@ -220,11 +220,12 @@ def _diagnose(result: Fit, source: Fit, total: Correction) -> list[str]:
     judged = diagnose(draws, result.model.hubble_names, divergent, picks, total, MIN_ESS)
     scores = {name: getattr(judged, name) for name, each in before.items() if not each.ndim}
     tree["diagnostics"] = judged.table.assign(scores)
-    advice = " Reweight a fit with a higher --min-ess, or fit again with the new prior."
-    problems = [each.partition(" Raise ")[0] + advice for each in judged.problems]
+    # The advice for a fit that is still sampling does not apply.
+    broken = [each.partition(" Raise ")[0] for each in judged.problems]
     if any("population-coverage" not in each for each in source.problems):
-        problems.insert(0, "The fit that was reweighted had not converged.")
-    return problems
+        broken.insert(0, "The fit that was reweighted had not converged.")
+    advice = "Reweight a fit with a higher --min-ess, or fit again with the new prior."
+    return [" ".join([*broken, advice])] if broken else []
 
 
 def _update_evidence(

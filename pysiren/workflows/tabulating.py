@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from csv import QUOTE_NONNUMERIC
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,14 +45,15 @@ class Table:
 
     def csv(self) -> str:
         cells = self.frame.map(lambda x: markup.no_formula(x) if isinstance(x, str) else x)
-        return cells.to_csv(index=False, lineterminator="\r\n")
+        return cells.to_csv(index=False, quoting=QUOTE_NONNUMERIC, lineterminator="\n")
 
     def markdown(self) -> str:
         style = _Style(markup.markdown, markup.markdown, "{} +{} −{}", "{} ± {}", "**{}**")
         rows = [row for block in self._blocks(style) for row in block]
         widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, ["-" * width for width in widths])
-        return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in rows)
+        padded = (map(str.ljust, row, widths, strict=True) for row in rows)
+        return "".join(f"| {' | '.join(row)} |\n" for row in padded)
 
     def latex(self) -> str:
         """A `tabular` that needs no package."""
