@@ -12,11 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from scipy import stats
+from scipy.special import softmax
 from test_fit import fit
 
 import pysiren
 from pysiren import PysirenError
 from pysiren.cli import main
+from pysiren.results.predictive_checks import _p_value
 from pysiren.workflows.exclusion import without
 from pysiren.workflows.fitting import ready_to_fit
 
@@ -27,6 +29,7 @@ def changed(result, **attributes):
     return pysiren.Fit(tree)
 
 
+@pytest.mark.study
 def test_a_fit_without_an_event_says_so(small, reduced, tmp_path, capsys):
     small.save(tmp_path / "catalog.nc")
     held = reduced("peak", "H0").parameters.values()
@@ -37,6 +40,12 @@ def test_a_fit_without_an_event_says_so(small, reduced, tmp_path, capsys):
     assert re.search(f"11 events(.|\n)*Left out.*{small.names[3]}", capsys.readouterr().out)
     rest = small.select_events(small.names[:3] + small.names[4:])
     assert pysiren.load_fit(tmp_path / "fit.nc").catalog.fingerprint == rest.fingerprint
+
+
+def test_the_summary_names_what_was_left_out(small_fit, small):
+    tree = small_fit.tree.copy()
+    tree["catalog"] = without(small, small.names[3]).to_tree()
+    assert re.search(f"Left out.*{small.names[3]}", str(pysiren.Fit(tree).summary()))
 
 
 def test_a_few_quiet_events_are_no_cut_on_loudness_but_many_are(gwtc3):
@@ -86,7 +95,7 @@ def test_predictive_checks_pass_the_truth_and_name_what_is_wrong(small_fit, tmp_
     assert {"m1_det", "m2_det", "q", "distance", "chi_eff"} <= set(right.index)
     assert right["p"].min() > 0.05 / len(right)
     assert right["observed 50%"]["distance"] == pytest.approx(
-        np.median(catalog.samples["distance"])
+        np.median(catalog.samples["distance"]), rel=0.05
     )
     faults = {"m1_det": {"lambda_g": 0}, "q": {"beta": -3}, "distance": {"gamma": 9}}
     for name, wrong in (faults | {"chi_eff": {"mu_chi": -0.1}}).items():
@@ -94,6 +103,20 @@ def test_predictive_checks_pass_the_truth_and_name_what_is_wrong(small_fit, tmp_
     small_fit.save(tmp_path / "fit.nc")
     assert main(["predictive", str(tmp_path / "fit.nc")]) == 0
     assert re.search(r"^m2_det .* False$", capsys.readouterr().out, re.MULTILINE)
+
+
+@pytest.mark.parametrize(("events", "error", "injections"), [(30, 0.1, 1000), (60, 2, 300)])
+def test_the_predictive_p_is_uniform_at_the_truth(events, error, injections):
+    """A unit normal population, measured with normal errors, and injections from a wider one."""
+    rng, samples, found = np.random.default_rng(0), 30, []
+    group = np.repeat(np.arange(events + 1), [samples] * events + [injections])
+    for _ in range(100):
+        means = rng.normal(0, np.hypot(1, error), (events, 1)) / (1 + error**2)
+        drawn = rng.normal(means, error / np.hypot(1, error), (events, samples))
+        injected = rng.normal(0, 2, injections)
+        weights = np.append(np.full(drawn.size, 1 / samples), softmax(-3 / 8 * injected**2))
+        found.append(_p_value(np.append(drawn, injected), weights, group, rng))
+    assert stats.kstest(found, "uniform").pvalue > 0.01
 
 
 @pytest.fixture(scope="module")

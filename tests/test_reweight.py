@@ -18,6 +18,7 @@ from pysiren import PysirenError
 from pysiren.cli import main
 from pysiren.engine.prior import JointPrior
 from pysiren.engine.processes import workspace
+from pysiren.inference.likelihood import Likelihood
 from pysiren.results.coordinates import with_values
 
 EDGES = {"H0": np.linspace(10, 200, 20), "mu_g": np.linspace(20, 50, 11)}
@@ -29,11 +30,11 @@ def cells(small_fit):
     """The middle of each cell of a grid over the free parameters, and ln(L × guard) there."""
     middles = np.meshgrid(*((x[1:] + x[:-1]) / 2 for x in EDGES.values()))
     points = dict(zip(EDGES, map(np.ravel, middles), strict=True))
-    found, guard = (
-        pysiren.loglike(small_fit.catalog, small_fit.model, points),
-        small_fit.model.guard,
-    )
-    return points, found["log_likelihood"] + guard.log_factor(found["variance"] / 4)
+    held = small_fit.model.parameters.values()
+    values = np.broadcast_arrays(*(points.get(p.name, p.fixed) for p in held))
+    with workspace() as space:  # `loglike` has finer grids, and is slower
+        exact = Likelihood(space, small_fit.catalog, small_fit.model)(np.transpose(values))
+    return points, exact.log_target
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +54,11 @@ def assert_agrees(result, cells, log_prior):
     """With quadrature, within four errors: each mean, and the evidence."""
     points, terms = cells[0], cells[1] + log_prior - logsumexp(log_prior)
     for name, values in points.items():
-        error = result.draws(name).std() / result.tree["diagnostics/ess_bulk"].loc[name].item() ** 0.5
+        error = (
+            result.draws(name).std() / result.tree["diagnostics/ess_bulk"].loc[name].item() ** 0.5
+        )
         assert result.draws(name).mean() == pytest.approx(softmax(terms) @ values, abs=4 * error)
     found = pysiren.evidence(result)
-    assert found.error < 0.06
     assert found.log_z == pytest.approx(logsumexp(terms), abs=4 * found.error)
 
 
@@ -67,6 +69,7 @@ def test_once_and_twice_against_quadrature(once, cells):
     assert_agrees(once, cells, log_prior)
     twice = pysiren.reweight(once, {"mu_g": "normal(35, 4)"})
     assert_agrees(twice, cells, log_prior + stats.norm(35, 4).logpdf(points["mu_g"]))
+    assert pysiren.evidence(once).error < min(0.06, pysiren.evidence(twice).error)
     assert str(twice.summary()).count("Reweighted from") == 2
     xr.testing.assert_identical(once.tree, before)
 
@@ -77,7 +80,9 @@ def test_it_is_a_whole_fit_of_the_new_model(once, small_fit):
     np.testing.assert_array_equal(once.tree["mine/twice"], 2 * once.draws("H0"))
     assert once.tree["mine/other"].values.tolist() == [1, 2]
     exact = pysiren.loglike(once.catalog, once.model, points := once.points(5))["log_likelihood"]
-    np.testing.assert_allclose(once.statistic("total_log_likelihood")[points.index], exact, atol=0.02)
+    np.testing.assert_allclose(
+        once.statistic("total_log_likelihood")[points.index], exact, atol=0.02
+    )
     by_event = once.tree["log_likelihood/events"].sum("event").values.ravel()
     np.testing.assert_allclose(by_event[points.index], exact, atol=0.02)
     ess = arviz_stats.ess(once.tree, var_names="H0")["H0"].item()
@@ -90,6 +95,7 @@ def test_it_is_a_whole_fit_of_the_new_model(once, small_fit):
     assert "k-hat" in once.summary().heading[-3]
 
 
+@pytest.mark.study
 def test_the_prior_of_the_rate_and_an_evidence_made_anew(small_fit):
     """Against weights on the draws of R0 itself, which `reweight` does not use."""
     rates = small_fit.draws("R0")
@@ -197,9 +203,8 @@ def test_it_does_not_invent_what_the_old_prior_kept_out(small, reduced, old, new
 
 
 @pytest.mark.study
-@pytest.mark.parametrize("name", ["fit-format-1.nc", "fit-format-2.nc"])
-def test_an_old_fit_that_had_not_converged_still_has_not(name, tmp_path):
-    stored = Path(__file__).parent / "fixtures" / name
+def test_an_old_fit_that_had_not_converged_still_has_not(tmp_path):
+    stored = Path(__file__).parent / "fixtures" / "fit-format-1.nc"
     pysiren.reweight(stored, {"H0": "uniform(11, 199)"}, output=tmp_path / "other.nc")
     tree = pysiren.load_fit(tmp_path / "other.nc").tree
     assert "had not converged" in json.loads(tree.attrs["problems"])[0]

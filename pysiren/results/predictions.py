@@ -39,16 +39,21 @@ class Reweighted:
 
         return np.hstack([pick(*event, 1) for event in events]), pick(*injections, len(events))
 
+    def shares(self) -> Array:
+        """Each row's share of its group's weight, averaged over the draws."""
+        weights = self.weights + 1e-300
+        totals = np.add.reduceat(weights, self.starts[:-1], axis=1)
+        return np.mean(weights / np.repeat(totals, np.diff(self.starts), axis=1), axis=0)
+
     def event_quantiles(self, column: str, probabilities: list[float]) -> Array:
         """Of each event's posterior with the population as its prior: by event and probability."""
-        found, values = [], self.rows[column].to_numpy()
-        for rows in starmap(slice, pairwise(self.starts[:-1])):
-            weights = self.weights[:, rows] + 1e-300
-            weights = np.mean(weights / weights.sum(axis=1, keepdims=True), axis=0)
-            found.append(
-                np.quantile(values[rows], probabilities, weights=weights, method="inverted_cdf")
-            )
-        return np.array(found)
+        values, shares = self.rows[column].to_numpy(), self.shares()
+        return np.array(
+            [
+                np.quantile(values[at], probabilities, weights=shares[at], method="inverted_cdf")
+                for at in starmap(slice, pairwise(self.starts[:-1]))
+            ]
+        )
 
 
 @lru_cache(maxsize=1)  # a report's figures ask in turn

@@ -1,4 +1,9 @@
-"""Whether the observed events look like the detections that a fit predicts."""
+"""Whether the observed events look like the detections that a fit predicts.
+
+If the model is right, the events' posteriors add up to the predicted distribution but for chance.
+That chance is judged from how the events differ among themselves. To compare one sample of each
+with a predicted catalog would add the noise of those samples, which hides most faults.
+"""
 
 import logging
 
@@ -8,64 +13,67 @@ import pandas as pd
 from pysiren.basics.files import PathLike
 from pysiren.catalogs.columns import SPINS
 from pysiren.engine.processes import workspace
-from pysiren.inference.weights import effective
 from pysiren.results.fits import Fit, as_fit
 from pysiren.results.predictions import reweighted
 
 logger = logging.getLogger(__name__)
 
 CHECKED = ("m1_det", "m2_det", "q", "distance", *SPINS)
-SUSPECT = 0.05
-_QUANTILES = {"10%": 0.1, "50%": 0.5, "90%": 0.9}
-_OBSERVED_SETS, _PREDICTED_SETS = 10, 4000  # for each posterior draw, and for all
-_SETTLED = 100  # events, beyond which the statistic's distribution no longer changes
+SUSPECT = 0.01  # nine right distributions then raise a false alarm in under a tenth of the fits
+_QUOTED = {"10%": 0.1, "50%": 0.5, "90%": 0.9}
+_COMPARED = np.arange(1, 20) / 20  # the predicted quantiles at which the two are compared
+_REPLICATES = 1999
 
 
 def predictive(fit: Fit | PathLike, cores: int | None = None) -> pd.DataFrame:
     """For each observable, quantiles of the observed and the predicted detections, and a test.
 
-    `p` is the posterior probability that a predicted catalog lies further from the predicted
-    distribution than the observed one, by the Anderson–Darling statistic. The fit has seen the
-    events, so `p` is conservative. Spins that some events or the injections lack are left out.
+    `p` is the chance that a right model leaves the two cumulative distributions so far apart. The
+    fit has seen the events, so `p` is conservative. Spins that some events or the injections lack
+    are left out.
     """
     fit, rng = as_fit(fit), np.random.default_rng(0)
     if not fit.converged:
         logger.warning("The fit has NOT CONVERGED: do not trust its predictive checks.")
     with workspace(cores):
         weighted = reweighted(fit)
-    sets = [weighted.replicates(rng) for _ in range(_OBSERVED_SETS)]
-    observed, predicted = (np.stack(each, axis=1) for each in zip(*sets, strict=True))
-    events, first = observed.shape[-1], weighted.starts[-2]
-    by_chance = np.sort(_anderson_darling(rng.random((_PREDICTED_SETS, min(events, _SETTLED)))))
-    rows = {}
+    group = np.repeat(np.arange(len(weighted.starts) - 1), np.diff(weighted.starts))
+    weights, rows = weighted.shares(), {}
+    kinds = {"observed": group < group[-1], "predicted": group == group[-1]}
     for name, column in weighted.rows.reindex(columns=CHECKED).dropna(axis=1).items():
         values = column.to_numpy()
-        order = first + np.argsort(values[first:])
-        distances = [
-            _distance(values[order], weights[order], values[picks])
-            for weights, picks in zip(weighted.weights, observed, strict=True)
-        ]
-        further = len(by_chance) - np.searchsorted(by_chance, distances)
         rows[name] = {
-            f"{kind} {label}": np.quantile(values[picks], share)
-            for label, share in _QUANTILES.items()
-            for kind, picks in (("observed", observed), ("predicted", predicted))
-        } | {"p": (further.mean() + 1) / (len(by_chance) + 1)}
-    table = pd.DataFrame.from_dict(rows, orient="index")
+            f"{kind} {label}": _quantile(values[chosen], weights[chosen], share)
+            for label, share in _QUOTED.items()
+            for kind, chosen in kinds.items()
+        } | {"p": _p_value(values, weights, group, rng)}
+    table = pd.DataFrame.from_dict(rows, orient="index").astype(float)
     return table.assign(suspect=table["p"] < SUSPECT)
 
 
-def _distance(injected: np.ndarray, weights: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    """Of each set of `observed` values from sorted, weighted injections. Those are a sample too,
-    so it is scaled as for two samples."""
-    count = effective(weights := weights + 1e-150)
-    shares = np.interp(observed, injected, (np.cumsum(weights) - weights / 2) / weights.sum())
-    shares = (count * shares + 0.5) / (count + 1)
-    return _anderson_darling(shares) / (1 + observed.shape[-1] / count)
+def _quantile(values: np.ndarray, weights: np.ndarray, share: float | np.ndarray) -> np.ndarray:
+    return np.quantile(values, share, weights=weights, method="inverted_cdf")
 
 
-def _anderson_darling(shares: np.ndarray) -> np.ndarray:
-    """How far the numbers on the last axis are from uniform."""
-    ranked, count = np.sort(shares), shares.shape[-1]
-    terms = np.arange(1, 2 * count, 2) * (np.log(ranked) + np.log1p(-ranked[..., ::-1]))
-    return -count - terms.mean(axis=-1)
+def _p_value(
+    values: np.ndarray, weights: np.ndarray, group: np.ndarray, rng: np.random.Generator
+) -> float:
+    """Of the squared gap between the distributions, weighted as by Anderson and Darling.
+
+    Each replicate gives every event's part of the gap a random sign, and adds the error of the
+    finite injections, which are the last group.
+    """
+    injected = group == group[-1]
+    cell = np.searchsorted(_quantile(values[injected], weights[injected], _COMPARED), values)
+    shares, squares = np.zeros((2, group[-1] + 1, len(_COMPARED) + 1))
+    np.add.at(shares, (group, cell), weights)
+    np.add.at(squares, (group, cell), weights**2)
+    below = np.cumsum(shares, axis=1)[:, :-1]
+    parts = below[:-1] - below[-1]
+
+    noise = np.cumsum(rng.normal(0, np.sqrt(squares[-1]), (_REPLICATES, shares.shape[1])), axis=1)
+    noise = noise[:, :-1] - below[-1] * noise[:, -1:]
+    signs = rng.choice(np.int8([-1, 1]), (_REPLICATES, len(parts)))
+    gaps = np.vstack([parts.sum(axis=0), signs @ parts + len(parts) * noise])
+    distances = gaps**2 @ (1 / (_COMPARED * (1 - _COMPARED)))
+    return float(np.mean(distances >= distances[0]))
