@@ -17,9 +17,10 @@ WRONG = {
 
 
 def p_values(catalog: pysiren.Catalog, name: str, wrong: dict[str, float]) -> pd.Series:
+    """And then the ends of the 90% interval of H0."""
     held = {each: catalog.truths[each] for each in set(pysiren.load_model(name).free) - FREE}
     fit = pysiren.fit(catalog, name, fix=held | wrong, seed=1, progress=False, **SHORT)
-    return pysiren.predictive(fit)["p"]
+    return pd.concat([pysiren.predictive(fit)["p"], fit.points()["H0"].quantile([0.05, 0.95])])
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The commands that take a fit to a paper: its checks, its tables and its data release."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -73,20 +74,23 @@ def _reweight(args: argparse.Namespace) -> int:
 
 def _sensitivity(args: argparse.Namespace) -> None:
     """Print how the priors and their bounds shape each parameter."""
-    _show(pysiren.sensitivity(args.fit), "{:.2f}")
+    _show(args.fit, pysiren.sensitivity, "{:.2f}")
 
 
 def _influence(args: argparse.Namespace) -> None:
     """Print how leaving out each event would move H0 and its interval."""
-    _show(pysiren.influence(args.fit, **given(args, "parameter", "probability")), "{:.2f}")
+    _show(args.fit, pysiren.influence, "{:.2f}", **given(args, "parameter", "probability"))
 
 
 def _predictive(args: argparse.Namespace) -> None:
     """Test the observed masses, distances and spins against those that a fit predicts."""
-    _show(pysiren.predictive(args.fit, args.cores), "{:.4g}")
+    _show(args.fit, pysiren.predictive, "{:.4g}", cores=args.cores)
 
 
-def _show(table: pd.DataFrame, number: str) -> None:
+def _show(path: Path, check: Callable[..., pd.DataFrame], number: str, **options: object) -> None:
+    table = check(fit := pysiren.load_fit(path), **options)
+    if not fit.converged:
+        print("The fit has NOT CONVERGED: do not quote these numbers.")
     print(printable(table.to_string(float_format=number.format, na_rep="")))
 
 

@@ -67,7 +67,7 @@ def _end_shifts(values: np.ndarray, weights: np.ndarray, ends: np.ndarray) -> di
     order = np.argsort(values, axis=None)
     ranked, heavy = values.ravel()[order], weights.ravel()[order]
     quantile = partial(np.interp, xp=np.cumsum(heavy) - heavy / 2, fp=ranked)
-    found = {}
+    found: dict[str, float] = {}
     for label, share in zip(("low", "high"), ends, strict=True):
         old, new = np.quantile(ranked, share, method="hazen"), quantile(share)
         parts = values.size * weights * ((values < new) - share) - ((values < old) - share)

@@ -5,8 +5,6 @@ That chance is judged from how the events differ among themselves. To compare on
 with a predicted catalog would add the noise of those samples, which hides most faults.
 """
 
-import logging
-
 import numpy as np
 import pandas as pd
 
@@ -15,8 +13,6 @@ from pysiren.catalogs.columns import SPINS
 from pysiren.engine.processes import workspace
 from pysiren.results.fits import Fit, as_fit
 from pysiren.results.predictions import reweighted
-
-logger = logging.getLogger(__name__)
 
 CHECKED = ("m1_det", "m2_det", "q", "distance", *SPINS)
 SUSPECT = 0.01  # nine right distributions then raise a false alarm in under a tenth of the fits
@@ -33,8 +29,6 @@ def predictive(fit: Fit | PathLike, cores: int | None = None) -> pd.DataFrame:
     are left out.
     """
     fit, rng = as_fit(fit), np.random.default_rng(0)
-    if not fit.converged:
-        logger.warning("The fit has NOT CONVERGED: do not trust its predictive checks.")
     with workspace(cores):
         weighted = reweighted(fit)
     group = np.repeat(np.arange(len(weighted.starts) - 1), np.diff(weighted.starts))

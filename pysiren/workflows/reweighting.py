@@ -28,6 +28,7 @@ from pysiren.models.options import with_options
 from pysiren.results.coordinates import with_values
 from pysiren.results.fits import Fit, as_fit
 from pysiren.results.prior_changes import PriorChange
+from pysiren.workflows.fitting import check_limits
 
 logger = logging.getLogger(__name__)
 
@@ -54,9 +55,10 @@ def reweight(
     It is refused if the weights are poor, or if the new posterior reaches where the old prior did
     not. Otherwise it is judged by the rules of any fit: see `Fit.converged`.
     """
+    check_limits(seed=seed)
     if output is not None:
         check_output(output, overwrite)
-    fit, rng = as_fit(fit), np.random.default_rng(abs(seed))
+    fit, rng = as_fit(fit), np.random.default_rng(seed)
     model = _with_priors(fit.model, priors)
     with workspace(cores) as space:
         change = PriorChange(JointPrior(space, fit.model), JointPrior(space, model))
@@ -111,7 +113,7 @@ class _Weighed:
 
 
 def _weighed(fit: Fit, change: PriorChange, likelihood: Likelihood) -> _Weighed:
-    stored = fit.tree["raw_sample_stats"]
+    stored = fit.tree.children["raw_sample_stats"].to_dataset()
     x, shape = np.concatenate(stored["unconstrained"].values), stored["weight"].shape
     values = {name: fit.draws(name, raw=True).ravel() for name in fit.model.parameters}
     changed = {name: values[name] for name in change.names}
@@ -144,7 +146,7 @@ def _weighed(fit: Fit, change: PriorChange, likelihood: Likelihood) -> _Weighed:
 
 def _at_draws(tree: xr.DataTree, raw: np.ndarray) -> np.ndarray:
     """From the sampler's own draws to the equally weighted ones."""
-    return np.take_along_axis(raw, tree["sample_stats/raw_draw"].values, axis=1)
+    return np.take_along_axis(raw, np.asarray(tree["sample_stats/raw_draw"]), axis=1)
 
 
 def _judged(fit: Fit, log_ratio: np.ndarray) -> Correction:
@@ -214,9 +216,9 @@ def _update_averages(tree: xr.DataTree, likelihood: Likelihood, exact: Exact) ->
 
 def _diagnose(result: Fit, source: Fit, total: Correction) -> list[str]:
     """Store the diagnostics, from the sampler's own draws as in any fit, and give the problems."""
-    tree, before = result.tree, source.tree["diagnostics"]
+    tree, before = result.tree, source.tree.children["diagnostics"].to_dataset()
     draws = {str(name): result.draws(name, raw=True) for name in before["parameter"].values}
-    picks, divergent = tree["sample_stats/raw_draw"].values, float(before["divergent"])
+    picks, divergent = np.asarray(tree["sample_stats/raw_draw"]), float(before["divergent"])
     judged = diagnose(draws, result.model.hubble_names, divergent, picks, total, MIN_ESS)
     scores = {name: getattr(judged, name) for name, each in before.items() if not each.ndim}
     tree["diagnostics"] = judged.table.assign(scores)
