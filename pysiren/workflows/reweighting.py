@@ -220,7 +220,7 @@ def _diagnose(result: Fit, source: Fit, total: Correction) -> list[str]:
     draws = {str(name): result.draws(name, raw=True) for name in before["parameter"].values}
     picks, divergent = np.asarray(tree["sample_stats/raw_draw"]), float(before["divergent"])
     judged = diagnose(draws, result.model.hubble_names, divergent, picks, total, MIN_ESS)
-    scores = {name: getattr(judged, name) for name, each in before.items() if not each.ndim}
+    scores = {name: getattr(judged, str(name)) for name, each in before.items() if not each.ndim}
     tree["diagnostics"] = judged.table.assign(scores)
     # The advice for a fit that is still sampling does not apply.
     broken = [each.partition(" Raise ")[0] for each in judged.problems]
