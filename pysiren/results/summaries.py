@@ -9,10 +9,11 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from scipy import stats
 
-from pysiren.basics.errors import PysirenError, printable
+from pysiren.basics.errors import PysirenError, listing, printable
 from pysiren.catalogs.checks import accepted_lines
 from pysiren.inference.diagnostics import khat_text
 from pysiren.physics.cosmology import SHAPE_PARAMETERS, expansion_rate
+from pysiren.results.hosts import galaxies_alone, host_table
 from pysiren.results.posteriors import Posterior
 
 # The smooth guard has fallen to 0.95 here; the others are a quarter of the way from cutting.
@@ -30,6 +31,7 @@ class Summary:
     parameters: pd.DataFrame
     hubble: pd.DataFrame  # each free H0: what it has learned, and its Monte-Carlo errors
     tensions: pd.DataFrame  # each pair of free H0s
+    galaxies: pd.DataFrame  # what they add: for all events, and then for each
     trust: pd.Series
     events: pd.DataFrame  # fewest effective samples first
 
@@ -37,6 +39,7 @@ class Summary:
         shown = {
             "Hubble constant (km/s/Mpc); the errors come from the finite samples": self.hubble,
             "Tension between the Hubble constants": self.tensions,
+            "What the galaxies add": self.galaxies.head(1 + _EVENTS_SHOWN),
             "Parameters": self.parameters,
             "Trust": self.trust,
             "Events with the fewest effective samples": self.events[["neff"]].head(_EVENTS_SHOWN),
@@ -53,10 +56,6 @@ class Summary:
 
 
 def summarise(fit: Posterior, probability: float, hdi: bool) -> Summary:
-    if not 0.01 <= probability <= 0.99:
-        raise PysirenError(
-            f"An interval holds from 0.01 to 0.99 of the posterior, not {probability}."
-        )
     draws, truths = quantities(fit)
     parameters = pd.DataFrame({n: interval(x, probability, hdi) for n, x in draws.items()}).T
     mixing = fit.tree["diagnostics"].to_dataset()[["r_hat", "ess_bulk", "ess_tail"]].to_dataframe()
@@ -68,7 +67,7 @@ def summarise(fit: Posterior, probability: float, hdi: bool) -> Summary:
     heading = _heading(fit, probability, hdi)
     for name in hubble:
         heading.append(f"{name} = {quoted(interval(draws[name], probability, hdi))} km/s/Mpc")
-    for name, alone in fit.sirens_alone().items():
+    for name, alone in (fit.sirens_alone() | galaxies_alone(fit)).items():
         heading.append(f"{name} alone: {quoted(interval(alone, probability, hdi))}")
     return Summary(
         heading=heading,
@@ -80,6 +79,7 @@ def summarise(fit: Posterior, probability: float, hdi: bool) -> Summary:
                 for a, b in combinations(hubble, 2)
             }
         ).T,
+        galaxies=host_table(fit) if fit.model.galaxies else pd.DataFrame(),
         trust=_trust(fit),
         events=fit.tree["events"].to_dataset().to_dataframe().rename_axis(None).sort_values("neff"),
     )
@@ -88,6 +88,8 @@ def summarise(fit: Posterior, probability: float, hdi: bool) -> Summary:
 def concerns(fit: Posterior) -> list[str]:
     """What to bear in mind even if the fit has converged."""
     found = accepted_lines(fit.catalog) + json.loads(fit.tree.attrs["notes"])
+    if excluded := fit.catalog.record.excluded:
+        found.append(f"Left out by name, and not counted in R0: {listing(excluded)}.")
     if caveat := fit.catalog.record.caveat:
         found.append(caveat)
     if (touched := _touched(fit)) > _GUARD_MATTERS:
@@ -117,8 +119,9 @@ def quantities(fit: Posterior) -> tuple[dict[str, np.ndarray], dict[str, float]]
 
 def interval(draws: np.ndarray, probability: float, hdi: bool = False) -> dict[str, float]:
     """The median and central interval, or the mode and the narrowest interval."""
+    quantiles = central(probability)
     if not hdi:
-        low, median, high = np.quantile(draws, _quantiles(probability))
+        low, median, high = np.quantile(draws, quantiles)
         return {"median": median, "low": low, "high": high}
     low, high = array_stats.hdi(draws, probability)
     if low == high:
@@ -127,13 +130,19 @@ def interval(draws: np.ndarray, probability: float, hdi: bool = False) -> dict[s
     return {"mode": grid[np.argmax(density)], "low": low, "high": high}
 
 
-def _quantiles(probability: float) -> np.ndarray:
+def central(probability: float) -> np.ndarray:
+    """The shares of a posterior below a central interval, its median and its top."""
+    if not 0.01 <= probability <= 0.99:
+        raise PysirenError(
+            f"An interval holds from 0.01 to 0.99 of the posterior, not {probability}."
+        )
     return 0.5 + np.array([-0.5, 0, 0.5]) * probability
 
 
 def _heading(fit: Posterior, probability: float, hdi: bool) -> list[str]:
     model, attrs = fit.model, fit.tree.attrs
     sirens = "".join(f" + {siren.name}" for siren in model.bright_sirens)
+    sirens += " with galaxies" if model.galaxies else ""
     state = "Converged." if fit.converged else "NOT CONVERGED: do not quote these numbers."
     kind = "Modes and narrowest" if hdi else "Medians and central"
     return [
@@ -146,7 +155,7 @@ def _heading(fit: Posterior, probability: float, hdi: bool) -> list[str]:
 
 def _hubble_row(fit: Posterior, name: str, probability: float) -> dict[str, float]:
     draws, prior = fit.draws(name).ravel(), fit.prior(name)
-    quantiles = _quantiles(probability)
+    quantiles = central(probability)
     values = np.quantile(draws, quantiles)
     errors = fit.tree["quantile_errors"][name].interp(probability=quantiles.clip(0.005, 0.995))
     row: dict[str, float] = {}
