@@ -15,6 +15,7 @@ class Case:
     catalog: str
     model: str  # a name, or a path from the top of the repository
     options: tuple[str, ...] = ()
+    galaxies: bool = False  # whether it is fitted with those that it was simulated in
 
 
 CASES = {
@@ -37,6 +38,8 @@ CASES = {
     "running-planck-mass": Case(
         "running", "peak", ("--free", "c_M", "--prior", "H0=uniform(65,77)")
     ),
+    "galaxies": Case("dark-sirens", "spin-transition", galaxies=True),
+    "no-galaxies": Case("dark-sirens", "spin-transition"),
     "extra-dimensions": Case(
         "lite", "peak", ("--free", "D", "--free", "log10_R_c", "--free", "n_D")
     ),
@@ -69,8 +72,18 @@ def catalogs(lite: Path) -> dict[str, Callable[[], pysiren.Catalog]]:
         "eight-events": demo(8, 200, 3000, seed=5),
         "250-events": demo(250, 5000, 1_000_000, seed=1),
         "gwtc5-like": partial(pysiren.simulate, "gwtc5-like", seed=1),
+        "dark-sirens": partial(pysiren.simulate, "dark-sirens", seed=1),
         "running": partial(pysiren.simulate, "demo", {"c_M": 3}, events=100, seed=1),
     }
+
+
+def galaxy_prior(path: Path) -> Path:
+    """Beside a catalog that was simulated with galaxies."""
+    if not (prior := path.with_suffix(".galaxies.nc")).exists():
+        catalog = pysiren.load_catalog(path)
+        options = catalog.provenance["galaxy_options"]
+        pysiren.galaxies(pysiren.simulated_galaxies(catalog), output=prior, **options)
+    return prior
 
 
 def random_case(seed: int) -> tuple[Case, Callable[[], pysiren.Catalog]]:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cases import CASES, Case, catalogs, random_case
+from cases import CASES, Case, catalogs, galaxy_prior, random_case
 from threadpoolctl import threadpool_limits
 from timing import timed
 
@@ -42,6 +42,7 @@ def run(case: Case, seed: int, checkout: Path, output: Path, args: argparse.Name
     )
     catalog, before = args.folder / f"{case.catalog}.nc", yardstick()
     options = *case.options, "--seed", seed, "--cores", args.cores, "-o", output, "--overwrite"
+    options += ("--galaxies", galaxy_prior(catalog)) if case.galaxies else ()
     cost = timed("fit", catalog, "--model", case.model, *options, cwd=checkout, limit=args.limit)
     return asdict(cost) | {"yardstick": (before + yardstick()) / 2}
 

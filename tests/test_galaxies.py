@@ -133,6 +133,9 @@ def test_a_stored_fit_has_its_galaxies_and_says_what_they_add(placed, hosted, tm
     table = fit.summary().galaxies
     assert table.loc["all events", "ln factor"] == pytest.approx(np.mean(gains), abs=0.3)
     assert set(table.index[1:]) == set(placed.names) and "galaxies alone" in str(fit.summary())
+    pysiren.report(fit, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "plot galaxies" in page and f"<td>{table.iloc[0, 0]:.3g}</td>" in page
     elsewhere = replace(placed, samples=placed.samples.assign(dec=placed.samples["dec"] * 0 - 1.5))
     with pytest.raises(pysiren.PysirenError, match="own file"):
         pysiren.loglike(elsewhere, fit.model, points)

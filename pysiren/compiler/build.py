@@ -55,6 +55,10 @@ def build(text: str, label: str) -> Executable:
     return Executable(path, used.version, path.with_suffix(".layout").read_text())
 
 
+def is_built(text: str) -> bool:
+    return any(_cache_path(text, toolchain).exists() for toolchain in candidates())
+
+
 def check_syntax(files: Mapping[str, str]) -> None:
     """Raise Stan's complaint about the first of `files`, which includes the others by name."""
 

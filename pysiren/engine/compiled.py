@@ -6,7 +6,7 @@ from pathlib import Path
 from signal import SIGABRT, SIGFPE, SIGILL, SIGSEGV, strsignal
 
 from pysiren.basics.errors import MachineError, PysirenError
-from pysiren.compiler.build import MAIN, StanError, build, check_syntax
+from pysiren.compiler.build import MAIN, StanError, build, check_syntax, is_built
 from pysiren.compiler.source import Source
 from pysiren.engine.derive import derive
 from pysiren.models.model import Model
@@ -54,6 +54,14 @@ def compile_model(model: Model) -> Compiled:
         check_syntax(model.program.sources)
         raise _underivable(error, source) from None
     return Compiled(made.path, made.cmdstan_version, made.layout_report, source)
+
+
+def is_compiled(model: Model) -> bool:
+    """Whether the model's executable is in the cache. Nothing is run to find out."""
+    try:
+        return is_built(model.program.remembered(derive).text)
+    except PysirenError, LookupError, ValueError, AssertionError:
+        return False
 
 
 def slow_lines(stan: Compiled, main: str) -> list[str]:

@@ -25,6 +25,8 @@ from pysiren.figures.checks import influence_table
 from pysiren.figures.gallery import caption, draw
 from pysiren.models.program import OutdatedProgramError, upgrade_advice
 from pysiren.results.fits import Fit, Fits, labelled
+from pysiren.results.predictive_checks import predictive
+from pysiren.results.sensitivities import sensitivity
 from pysiren.results.summaries import concerns, interval, rounded
 
 logger = logging.getLogger(__name__)
@@ -94,9 +96,17 @@ def _section(label: str, fit: Fit, renderer: Executor) -> dict[str, Any]:
         "missing": missing
         and f"Left out: {', '.join(missing)}. {upgrade_advice(model.program.main)}",
         "influence": influence_table(fit, None) if "influence" in images else None,
+        "predictive": predictive(fit) if "predictive" in images else None,
+        "sensitivity": _sensitivity(fit),
         "priors": model.described(),
         "provenance": _provenance(fit),
     }
+
+
+def _sensitivity(fit: Fit) -> pd.DataFrame | None:
+    with suppress(OutdatedProgramError):
+        return sensitivity(fit)
+    return None
 
 
 def _images(names: Sequence[str], fits: Mapping[str, Fit], renderer: Executor) -> _Images:
