@@ -40,7 +40,8 @@ def test_reading_a_fit_loses_nothing_and_compiles_nothing(which, edited, tmp_pat
         getattr(fit, name)
     assert "NOT CONVERGED" in str(fit.summary())
     assert fit.catalog.fingerprint == fit.tree.attrs["catalog_hash"]
-    pysiren.export(fit, tmp_path / "draws.csv")
+    for name in ("draws.csv", "popsummary.h5"):
+        pysiren.export(fit, tmp_path / name)
     fit.save(tmp_path / "again.nc")
     xr.testing.assert_equal(pysiren.load_fit(tmp_path / "again.nc").tree, fit.tree)
     assert not cache.exists()
@@ -65,7 +66,7 @@ def test_an_old_fit_of_a_users_program_says_what_it_cannot_show(edited, tmp_path
     page = (tmp_path / "report.html").read_text()
     assert page.count("<img") == 7
     for text in (page, caplog.text):
-        assert "Left out: mass-distance, masses, merger-rate, predictive, influence" in text
+        assert "Left out: predictive, mass-distance, masses, influence, merger-rate" in text
     with pytest.raises(PysirenError, match=r"pysiren 0\.1.*new-model"):
         pysiren.evidence(edited)
 

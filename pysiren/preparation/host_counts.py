@@ -16,8 +16,8 @@ from scipy.special import ndtr
 from tqdm import tqdm
 
 from pysiren.basics.errors import PysirenError
-from pysiren.basics.settings import Settings
 from pysiren.basics.progress import progress_bar
+from pysiren.basics.settings import Settings
 from pysiren.catalogs.galaxies import (
     BLOCK,
     KERNEL_REACH,
