@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import pysiren
+from pysiren.simulation.galaxies import simulated_prior
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,7 @@ def catalogs(lite: Path) -> dict[str, Callable[[], pysiren.Catalog]]:
 def galaxy_prior(path: Path) -> Path:
     """Beside a catalog that was simulated with galaxies."""
     if not (prior := path.with_suffix(".galaxies.nc")).exists():
-        catalog = pysiren.load_catalog(path)
-        options = catalog.provenance["galaxy_options"]
-        pysiren.galaxies(pysiren.simulated_galaxies(catalog), output=prior, **options)
+        simulated_prior(path).save(prior)
     return prior
 
 

@@ -15,6 +15,8 @@ from scipy.stats import norm
 
 import pysiren
 from pysiren.cli import main
+from pysiren.studies.design import read_study
+from pysiren.studies.jobs import run_job
 
 COSMOLOGY = {"Om": 0.3065, "w0": -1, "wa": 0}
 Z = np.geomspace(0.005, 1.5, 1500)
@@ -176,3 +178,21 @@ def test_inputs_that_do_not_go_together_are_refused(small, placed, tmp_path, cap
         command = ["fit", tmp_path / "catalog.nc", "-o", tmp_path / "fit.nc", "--model", *model]
         assert main(list(map(str, command))) == 1
         assert "overlap with no event" in capsys.readouterr().err
+
+
+def test_a_study_gives_each_simulated_catalog_its_own_galaxies(tmp_path):
+    (tmp_path / "study.toml").write_text(
+        "[fit]\nchains = 2\nmax_draws = 20\n"
+        '[catalogs.dark]\npreset = "dark-sirens"\nevents = 3\nsamples = 50\ninjections = 600\n'
+        "galaxies = { z_cut = 0.2 }\n"
+        '[models.hosted]\nmodel = "peak"\ngalaxies = true\n'
+    )
+    (job,), _ = read_study(tmp_path / "study.toml", tmp_path)
+    for folder in ("catalogs", "fits"):
+        (tmp_path / folder).mkdir()
+    run_job(job, 1)
+    fit = pysiren.load_fit(job.path)
+    whole = pysiren.galaxies(
+        pysiren.simulated_galaxies(fit.catalog), **fit.catalog.provenance["galaxy_options"]
+    )
+    np.testing.assert_array_equal(fit.model.galaxies.sky_mean, whole.sky_mean)

@@ -78,11 +78,15 @@ def log_smooth_population(x: Columns) -> Array:
     return np.log(x["m2_det"] / x["m1_det"] ** 2 * x["distance"] ** 2)
 
 
+def log_smooth_terms(found: Columns) -> Array:
+    """ln of each row's term in the detected fraction of that population."""
+    jacobian = np.log(found["m1_det"] ** 2 * found["distance"])
+    return log_smooth_population(found) - jacobian - found["log_reference"]
+
+
 def smooth_weights(found: Columns) -> Array:
     """Weights, with a sum of 1, that turn found injections into that population's detections."""
-    log_weights = log_smooth_population(found) - np.log(found["m1_det"] ** 2 * found["distance"])
-    log_weights -= found["log_reference"]
-    weights = np.exp(log_weights - log_weights.max())
+    weights = np.exp((log_weights := log_smooth_terms(found)) - log_weights.max())
     return weights / weights.sum()
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import orjson
 
 from pysiren.catalogs.columns import COMPONENT_SPINS
+from pysiren.compiler.declarations import split_name
 from pysiren.engine.derive import slots
 from pysiren.engine.samples import Samples
 from pysiren.engine.sight import sight_data
@@ -177,7 +178,7 @@ def _options(
 ) -> dict[str, Any]:
     number = {parameter.name: i for i, parameter in enumerate(free, start=1)}
     filled = [_supplier(model, slot) for slot in slots(model.program.outline)]
-    written = {p.name.split("[")[0] for p in free if p.written}
+    written = {split_name(p.name)[0] for p in free if p.written}
     priors = [p.prior or Prior("uniform", *UNBOUNDED) for p in free]
     # JSON has no infinity, and Stan reads it from a string.
     spelled = {np.inf: "Inf", -np.inf: "-Inf"}
@@ -191,7 +192,7 @@ def _options(
         "pysiren_is_log": [int(each.family == "log-uniform") for each in priors],
         "pysiren_mean": [each.a if each.family == "normal" else 0 for each in priors],
         "pysiren_precision": [1 / each.b if each.family == "normal" else 0 for each in priors],
-        "pysiren_as_written": [int(p.name.split("[")[0] in written) for p in filled],
+        "pysiren_as_written": [int(split_name(p.name)[0] in written) for p in filled],
         "pysiren_n_nodes": 0,  # the engine that some stored fits hold declares tables of this size
         **{f"pysiren_{task}": int(task in tasks) for task in _TASKS},
         "pysiren_n_probes": probes,

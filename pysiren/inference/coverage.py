@@ -15,7 +15,13 @@ from scipy.special import log_expit, logsumexp, softmax
 from scipy.stats import qmc
 
 from pysiren.catalogs.catalog import Catalog
-from pysiren.catalogs.regions import Columns, inside, log_smooth_population, smooth_weights
+from pysiren.catalogs.regions import (
+    Columns,
+    inside,
+    log_smooth_population,
+    log_smooth_terms,
+    smooth_weights,
+)
 from pysiren.engine.samples import Samples, make_samples
 from pysiren.inference.weights import chances
 from pysiren.physics.spins import Array
@@ -62,7 +68,7 @@ def beyond_injections(catalog: Catalog, spin_columns: Sequence[str]) -> Samples 
         return None
     probes, within = _probes(catalog)
     found = {str(name): column.values for name, column in catalog.injections.items()}
-    real, weights = _smooth_terms(found), _smooth_terms(probes)
+    real, weights = np.exp(log_smooth_terms(found)), np.exp(log_smooth_terms(probes))
     scale = real.sum() / catalog.n_generated / weights[within].sum()
     if not (weights := weights * ~inside(probes, bounds)).any():
         return None
@@ -77,12 +83,6 @@ def beyond_injections(catalog: Catalog, spin_columns: Sequence[str]) -> Samples 
 def log_coverage_factor(gain: Array) -> Array:
     """What a fit takes back of the `gain` in ln L: all but ALLOWED_GAIN, with a rounded corner."""
     return -np.logaddexp(0, 2 * (gain - ALLOWED_GAIN)) / 2
-
-
-def _smooth_terms(x: Columns) -> Array:
-    """Each row's term in ξ, for one smooth population."""
-    density = np.exp(log_smooth_population(x) - x["log_reference"])
-    return density / (x["m1_det"] ** 2 * x["distance"])
 
 
 def coverage_problem(catalog: Catalog, shares: Array, hubble: Mapping[str, Array]) -> str:

@@ -10,6 +10,7 @@ from pydantic import InstanceOf, TypeAdapter
 
 from pysiren.basics.errors import PysirenError
 from pysiren.catalogs.galaxies import Galaxies
+from pysiren.compiler.declarations import split_name
 from pysiren.models.guard import Guard
 from pysiren.models.outline import COSMOLOGY
 from pysiren.models.priors import Parameter
@@ -90,7 +91,7 @@ class Model:
     def described(self) -> dict[str, str]:
         """Each parameter's prior or value, then the other choices that shape the posterior."""
         rows = {}
-        runs = groupby(self.parameters.values(), key=lambda p: (p.name.split("[")[0], str(p)))
+        runs = groupby(self.parameters.values(), key=lambda p: (split_name(p.name)[0], str(p)))
         for (_, text), run in runs:
             first, *rest = (parameter.name for parameter in run)
             rows[f"{first} to {rest[-1]}" if rest else first] = text

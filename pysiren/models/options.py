@@ -10,6 +10,7 @@ import numpy as np
 from pysiren.basics.errors import PysirenError, unknown
 from pysiren.basics.files import PathLike
 from pysiren.catalogs.galaxies import Galaxies
+from pysiren.compiler.declarations import split_name
 from pysiren.models.guard import Guard
 from pysiren.models.model import Model
 from pysiren.models.outline import LIBRARY
@@ -99,7 +100,7 @@ def named(model: Model, name: str) -> list[Parameter]:
         return [parameters[each] for each in model.hubble_names]
     if elements := [p for p in parameters.values() if p.name.startswith(f"{name}[")]:
         return elements
-    raise unknown("parameter", name, dict.fromkeys(each.split("[")[0] for each in parameters))
+    raise unknown("parameter", name, dict.fromkeys(split_name(each)[0] for each in parameters))
 
 
 def paired_values(model: Model, name: str, given: object) -> list[tuple[Parameter, float]]:
@@ -119,14 +120,14 @@ def _check_adjustable(model: Model, parameters: list[Parameter], option: str) ->
             raise PysirenError(
                 f"{model.name} cannot honour {option}. Options reach reals and vectors whose "
                 "bounds are numbers, and which `transformed data` does not use. Edit "
-                f"{parameter.name.split('[')[0]} in {model.program.main} instead."
+                f"{split_name(parameter.name)[0]} in {model.program.main} instead."
             )
 
 
 def _check_replaceable(model: Model, parameters: list[Parameter], option: str) -> None:
     """A prior that the program spells out can be replaced only if it stands alone, and whole."""
     if any(parameter.written for parameter in parameters):
-        variable = model.program.outline.variables[parameters[0].name.split("[")[0]]
+        variable = model.program.outline.variables[split_name(parameters[0].name)[0]]
         if variable.entangled or len(parameters) < len(variable.elements):
             raise PysirenError(
                 f"{model.name} cannot honour {option}, whose prior is part of another: "

@@ -12,6 +12,7 @@ import xarray as xr
 from pysiren.basics.errors import PysirenError, listing
 from pysiren.catalogs.catalog import Catalog
 from pysiren.catalogs.columns import REQUIRED, SKY, SPINS
+from pysiren.compiler.declarations import split_name
 from pysiren.engine.inputs import mass_range
 from pysiren.engine.prior import JointPrior
 from pysiren.engine.processes import Workspace, workspace
@@ -118,7 +119,7 @@ def pinned_model(plan: Plan) -> tuple[Model, dict[str, float], float]:
     if rate <= 0:
         raise PysirenError(f"R0 must be positive, not {rate:g}.")
     # A copy of a model lacks the parts that it left at zero, such as xi_z, but takes its truths.
-    absent = LIMITS.keys() - {name.split("[")[0] for name in model.parameters}
+    absent = LIMITS.keys() - {split_name(name)[0] for name in model.parameters}
     given = {name: x for name, x in given.items() if name not in absent or np.any(x)}
     pairs = [pair for name, value in given.items() for pair in paired_values(model, name, value)]
     held = {p.name: value for p, value in pairs if not p.adjustable and p.fixed is None}

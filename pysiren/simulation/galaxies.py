@@ -11,6 +11,7 @@ import pandas as pd
 from pysiren.basics.errors import PysirenError
 from pysiren.basics.files import PathLike
 from pysiren.catalogs.catalog import Catalog, as_catalog
+from pysiren.catalogs.galaxies import Galaxies
 from pysiren.physics.cosmology import (
     DEFAULT_COSMOLOGY,
     SHAPE_PARAMETERS,
@@ -19,6 +20,7 @@ from pysiren.physics.cosmology import (
 )
 from pysiren.physics.luminosity import HUBBLE_DISTANCE, Schechter, distance_modulus
 from pysiren.physics.spins import Array
+from pysiren.preparation.galaxy_priors import galaxies
 from pysiren.simulation.plans import GalaxyPlan
 from pysiren.simulation.sky import angles
 
@@ -78,13 +80,18 @@ class Universe:
         return table[["ra", "dec", "z", "sigma_z", "magnitude"]]
 
     @property
-    def provenance(self) -> dict[str, Any]:
-        """What makes the table again, and the options of `pysiren.galaxies` that describe it."""
+    def options(self) -> dict[str, Any]:
+        """Those of `pysiren.galaxies` that describe the table."""
         known = self.plan.model_dump(include={"magnitude_limit", "phi_star", "z_cut", "weighting"})
+        return known | self._shape
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What makes the table again."""
         return {
             "galaxies": self.plan.model_dump(),
             "galaxy_count": len(self.galaxies),
-            "galaxy_options": known | self._shape,
+            "galaxy_options": self.options,
         }
 
     @property
@@ -114,7 +121,16 @@ def simulated_galaxies(catalog: Catalog | PathLike) -> pd.DataFrame:
 
     Their prior is `pysiren.galaxies(table, **catalog.provenance["galaxy_options"])`.
     """
-    catalog = as_catalog(catalog)
+    return _universe(as_catalog(catalog)).table
+
+
+def simulated_prior(catalog: Catalog | PathLike) -> Galaxies:
+    """The prior of those galaxies, with the options that describe their survey."""
+    universe = _universe(as_catalog(catalog))
+    return galaxies(universe.table, progress=False, **universe.options)
+
+
+def _universe(catalog: Catalog) -> Universe:
     settings, seed, count = map(catalog.provenance.get, ("galaxies", "seed", "galaxy_count"))
     if not (isinstance(settings, dict) and isinstance(seed, int) and seed >= 0):
         raise PysirenError("This catalog was not simulated with galaxies.")
@@ -124,4 +140,4 @@ def simulated_galaxies(catalog: Catalog | PathLike) -> pd.DataFrame:
             "This catalog's seed makes other galaxies in this version of pysiren or NumPy. "
             "Simulate it again."
         )
-    return universe.table
+    return universe

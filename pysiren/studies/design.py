@@ -13,7 +13,7 @@ from pysiren.basics.errors import PysirenError, blame
 from pysiren.basics.settings import Settings
 from pysiren.basics.tables import read_toml
 from pysiren.catalogs.checks import check_names
-from pysiren.models.loading import model_from_table
+from pysiren.models.loading import ModelFile, model_from_table
 from pysiren.models.model import Model
 from pysiren.simulation.catalogs import pinned_model
 from pysiren.simulation.injections import Survey
@@ -67,6 +67,7 @@ class Job:
     settings: dict[str, Any]
     evidence: bool
     path: Path
+    own_galaxies: bool = False  # whether it takes those that its catalog was simulated in
 
     @property
     def rows_path(self) -> Path:
@@ -106,18 +107,21 @@ def read_study(path: Path, folder: Path) -> tuple[list[Job], dict[str, Any]]:
                 sources[name] = _sources(name, table, list(seeds), here, folder)
         for name, table in study.models.items():
             with blame(f"[models.{name}]"):
+                table = ModelFile.keyed(table)
+                if own := table.get("galaxies") is True:
+                    del table["galaxies"]
                 model = model_from_table(name, table, here)
                 if not model.free:
                     raise PysirenError("every parameter is fixed, so there is nothing to fit.")
-                models[_digest(model.to_json(), settings)] = model
+                models[_digest(model.to_json(), settings, *["galaxies"] * own)] = model, own
 
     jobs = []
     for number, seed in enumerate(seeds):
         for source in (each[number] for each in sources.values()):
-            for digest, model in models.items():
+            for digest, (model, own) in models.items():
                 stem = f"{source.name}-{model.name}-{seed}-{_digest(source.digest, digest, seed)}"
                 file = folder / "fits" / f"{stem}.nc"
-                jobs.append(Job(source, model, seed, settings, study.evidence, file))
+                jobs.append(Job(source, model, seed, settings, study.evidence, file, own))
     return jobs, cluster
 
 

@@ -17,6 +17,7 @@ from pysiren.results.evidences import evidence
 from pysiren.results.fits import Fit, load_fit
 from pysiren.results.summaries import quantities
 from pysiren.simulation.catalogs import simulate
+from pysiren.simulation.galaxies import simulated_prior
 from pysiren.studies.design import Job
 from pysiren.workflows.fitting import fit
 
@@ -42,6 +43,8 @@ def run_job(job: Job, cores: int) -> None:
                     "cores": cores,
                     "progress": False,
                 }
+                if job.own_galaxies:
+                    options["galaxies"] = simulated_prior(source.path)
                 result = fit(source.path, job.model, output=job.path, **options)
             with atomic_output(job.rows_path, overwrite=True) as scratch:
                 _rows(result, job.evidence, cores).to_csv(scratch, index=False)

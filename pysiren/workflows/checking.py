@@ -10,6 +10,7 @@ import pandas as pd
 from pysiren.basics.errors import listing, printable
 from pysiren.basics.files import PathLike
 from pysiren.catalogs.catalog import Catalog, as_catalog
+from pysiren.compiler.declarations import split_name
 from pysiren.compiler.source import identifiers
 from pysiren.engine.audit import REDSHIFTS, SITES, Audit, audit
 from pysiren.engine.compiled import compile_model, slow_lines
@@ -187,5 +188,5 @@ def _idle(prior: JointPrior, x: np.ndarray, evaluate: Evaluator) -> Iterator[str
     idle = np.array(list(model.parameters))[moves.any(axis=0) & ~moves[acts].any(axis=0)].tolist()
     variables = model.program.outline.variables.values()
     shaping = {name for each in variables for x in each.priors for name in identifiers(x.arguments)}
-    if nothing := [name for name in idle if name.split("[")[0] not in shaping]:
+    if nothing := [name for name in idle if split_name(name)[0] not in shaping]:
         yield f"These do nothing to the likelihood, and will keep their priors: {listing(nothing)}."
