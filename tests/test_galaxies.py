@@ -93,9 +93,9 @@ def test_no_galaxies_give_the_spectral_siren(placed):
 
 
 def test_one_galaxy_gives_the_bright_siren(small):
-    """With the masses' H0 held, what is left is the distance against the host's redshift."""
+    """As near as GW170817, since a bright siren's formula leaves out terms of order z."""
     rng, event = np.random.default_rng(0), small.select_events(small.names[0])
-    distances, z, error = 200 * np.exp(0.12 * rng.normal(size=200)), 0.045, 0.001
+    distances, z, error = 43 * np.exp(0.12 * rng.normal(size=200)), 0.01, 0.0003
     first = event.samples.isel(sample=np.zeros(200, dtype=int))
     columns = {"distance": distances, "log_reference": 2 * np.log(distances)}
     columns |= dict.fromkeys(("ra", "dec"), np.full(200, 0.3))
@@ -108,9 +108,10 @@ def test_one_galaxy_gives_the_bright_siren(small):
     dark, spectral = (
         pysiren.loglike(event, "peak", points, split_h0=True, galaxies=x) for x in (alone, None)
     )
-    siren = pysiren.bright_siren(
-        distances, 299792.458 * np.array([z, np.hypot(error, 0.02 * z)]), "euclidean"
-    )
+    # A galaxy's normal is a posterior, and a siren's is multiplied by z², which moves it by 2σ²/z.
+    width = np.hypot(error, 0.02 * z)
+    velocity = 299792.458 * np.array([z - 2 * width**2 / z, width])
+    siren = pysiren.bright_siren(distances, velocity, "euclidean")
     assert np.ptp(bright := siren.log_likelihood(hubble)) > 2
     assert np.ptp(dark.log_likelihood - spectral.log_likelihood - bright) < 0.05
 

@@ -32,6 +32,7 @@ def tiny():
     return pysiren.simulate("demo", events=4, samples=100, injections=1000, seed=0)
 
 
+@pytest.mark.study
 def test_plain_cmdstanpy_agrees_with_the_fit(tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tiny.save("catalog.nc")

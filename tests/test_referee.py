@@ -53,7 +53,7 @@ def test_a_few_quiet_events_are_no_cut_on_loudness_but_many_are(gwtc3):
         pysiren.load_model("peak"),
         list(gwtc3.events["snr"].to_series().nsmallest(30).index),
     )
-    assert len(ready_to_fit(without(gwtc3, quietest[:6]), model).names) == 63
+    assert len(ready_to_fit(without(gwtc3, quietest[:2]), model).names) == 67
     with pytest.raises(PysirenError, match="loud-events"):
         ready_to_fit(without(gwtc3, quietest), model)
     assert without(gwtc3, "gw150914").record.excluded == ["GW150914_095045"]

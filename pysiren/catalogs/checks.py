@@ -70,10 +70,7 @@ def _passed_over(catalog: Catalog) -> pd.DataFrame:
     table = table.combine_first(known[known.index.map(event_run).isin(runs)])
     threshold = Threshold.parse(catalog.threshold)
     passes = [bool(threshold) and not threshold.failure(e.far, e.snr) for e in table.itertuples()]
-    # To leave out by name no more events than their count's own scatter is not to make a cut.
-    named = catalog.record.excluded
-    spared = catalog.names + (named if len(named) ** 2 <= len(catalog.names) + len(named) else [])
-    return table[np.array(passes, dtype=bool) & ~table.index.isin(spared)]
+    return table[np.array(passes, dtype=bool) & ~table.index.isin(catalog.names)]
 
 
 def _chance_of_ranks(louder: pd.Series, quieter: pd.Series) -> float:
