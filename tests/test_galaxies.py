@@ -161,6 +161,9 @@ def test_inputs_that_do_not_go_together_are_refused(small, placed, tmp_path, cap
     for options in ({"fix": {"Om": 0.25}}, {"free": ["Om"]}, {"free": ["w0"]}):
         with pytest.raises(pysiren.PysirenError, match="was built for"):
             pysiren.load_model("peak", galaxies=galaxies, **options)
+    assert pysiren.load_model("two-spin", galaxies=galaxies).parameters["Om"].fixed == 0.3065
+    with pytest.raises(pysiren.PysirenError, match="Om is free"):
+        pysiren.load_model("two-spin", galaxies=galaxies, free=["Om"])
     with pytest.raises(pysiren.PysirenError, match="was built for Om"):
         pysiren.loglike(placed, "peak", point | {"Om": 0.2}, galaxies=galaxies)
     hosts = np.tile(VOLUME, (3072, 1))

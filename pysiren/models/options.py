@@ -12,12 +12,11 @@ from pysiren.basics.files import PathLike
 from pysiren.catalogs.galaxies import Galaxies
 from pysiren.compiler.declarations import split_name
 from pysiren.models.guard import Guard
+from pysiren.models.hosts import with_galaxies
 from pysiren.models.model import Model
-from pysiren.models.outline import LIBRARY
 from pysiren.models.priors import UNBOUNDED, Parameter, Prior, finite_number
 from pysiren.models.program import built_in_programs
 from pysiren.models.sirens import BrightSiren
-from pysiren.preparation.galaxy_priors import as_galaxies
 
 
 class ModelOptions(TypedDict, total=False):
@@ -84,7 +83,7 @@ def with_options(model: Model, **options: Unpack[ModelOptions]) -> Model:
         bright_sirens=(*model.bright_sirens, *options.get("bright_sirens", ())),
     )
     model = _attach_sirens(choose_program(model), options.get("siren_h0"))
-    return _attach_galaxies(model, options.get("galaxies", model.galaxies))
+    return with_galaxies(model, options.get("galaxies", model.galaxies), {*freed, *priors})
 
 
 def _listed(names: Iterable[str]) -> list[str]:
@@ -224,23 +223,3 @@ def _attach_sirens(model: Model, name: str | None) -> Model:
             f"one of {', '.join(model.hubble_names)}."
         )
     return replace(model, siren_h0=name)
-
-
-def _attach_galaxies(model: Model, source: Galaxies | PathLike | None) -> Model:
-    if source is None:
-        return replace(model, galaxies=None)
-    if f"{LIBRARY}functions/galaxies.stan" not in model.program.sources:
-        raise PysirenError(
-            f"This copy of {model.name} was stored before pysiren could use galaxies. Name the "
-            "model or its file instead."
-        )
-    galaxies = as_galaxies(source)
-    for name, built_for in galaxies.cosmology.items():
-        held = model.parameters[name].fixed
-        if held is None or not np.isclose(held, built_for, rtol=0, atol=1e-6):
-            raise PysirenError(
-                f"The galaxies' prior was built for {name} = {built_for:g}, but in {model.name} "
-                f"{name} is {model.parameters[name] if held is not None else 'free'}. Add --fix "
-                f"{name}={built_for:g}, or build the prior for the value that you want."
-            )
-    return replace(model, galaxies=galaxies)
