@@ -78,8 +78,8 @@ def expansion(fits: Fits, ax: Where = None, z_max: float = 1.5) -> Axes:
     fits, z = labelled(fits), canvas.redshifts(z_max)
     ax = canvas.panel(ax, len(fits))
     for number, (label, fit) in enumerate(fits.items()):
-        # With several, the redshifts' own H0 is the one that the data say least about.
-        name = fit.model.hubble_of("mass")
+        # With several, the redshifts' own H0 is the one that only galaxies say much about.
+        name = fit.model.hubble_of("redshift" if fit.model.galaxies else "mass")
         text = ("" if name == "H0" else f"{symbol(name)}, ") + fit_label(label, fit)
         rates = fit.hubble_parameter(z, name).values.reshape(-1, len(z))
         canvas.band(ax, z, rates, text, **canvas.style(number))
