@@ -93,6 +93,17 @@ def open_tree(path: PathLike, kind: str) -> Iterator[xr.DataTree]:
         ) from error
 
 
+def check_header(tree: xr.DataTree, kind: str, newest: int, advice: str) -> None:
+    """Refuse a tree that is not of this `kind`, or whose format is later than the `newest`."""
+    if str(tree.attrs.get("kind")) != kind:
+        raise PysirenError(f"not a {kind} file. Make one with {advice}.")
+    if (stored := tree.attrs["format_version"]) > newest:
+        raise PysirenError(
+            f"it has format {stored}, but this pysiren reads formats up to {newest}. "
+            "Upgrade pysiren."
+        )
+
+
 def _inspect(path: PathLike) -> None:
     """Refuse damaged text, and a file that leads to others or holds more than its size allows."""
     with h5py.File(path) as file:

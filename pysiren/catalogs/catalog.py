@@ -13,7 +13,7 @@ import xarray as xr
 
 from pysiren.basics.errors import PysirenError, listing, printable, unknown
 from pysiren.basics.files import PathLike
-from pysiren.basics.trees import open_tree, save_tree
+from pysiren.basics.trees import check_header, open_tree, save_tree
 from pysiren.catalogs.columns import REQUIRED, SKY, SPINS, checked_columns, merge_copies
 from pysiren.catalogs.records import Record
 
@@ -227,13 +227,7 @@ class Catalog:
     def from_tree(cls, tree: xr.DataTree) -> Catalog:
         """The inverse of `to_tree`."""
         header = tree.attrs
-        if str(header.get("kind")) != KIND:
-            raise PysirenError("not a pysiren catalog. Make one with `pysiren prepare` or `data`.")
-        if header["format_version"] > FORMAT_VERSION:
-            raise PysirenError(
-                f"the catalog has format {header['format_version']}, but this pysiren reads "
-                f"formats up to {FORMAT_VERSION}. Upgrade pysiren."
-            )
+        check_header(tree, KIND, FORMAT_VERSION, "`pysiren prepare` or `data`")
         events, samples, injections = (tree.children[name].to_dataset().load() for name in _GROUPS)
         return cls(
             events,

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from pysiren.basics.errors import PysirenError
 from pysiren.basics.files import PathLike
-from pysiren.basics.trees import open_tree, save_tree
+from pysiren.basics.trees import check_header, open_tree, save_tree
 from pysiren.physics.cosmology import SHAPE_PARAMETERS, log_scaled_distance, redshift_at
 
 FORMAT_VERSION = 1
@@ -162,13 +162,7 @@ class Galaxies:
     def from_tree(cls, tree: xr.DataTree) -> Galaxies:
         """The inverse of `to_tree`."""
         header = tree.attrs
-        if str(header.get("kind")) != KIND:
-            raise PysirenError("not a prior of pysiren's. Make one with `pysiren galaxies`.")
-        if header["format_version"] > FORMAT_VERSION:
-            raise PysirenError(
-                f"the galaxies have format {header['format_version']}, but this pysiren reads "
-                f"formats up to {FORMAT_VERSION}. Upgrade pysiren."
-            )
+        check_header(tree, KIND, FORMAT_VERSION, "`pysiren galaxies`")
         return cls(
             np.asarray(tree["contrast"], np.float32),
             np.asarray(tree["sky_mean"], float),

@@ -21,9 +21,8 @@ def galaxies(fit: Fit | PathLike, ax: Where = None, events: int = 4) -> Axes:
     curves /= np.trapezoid(curves, hubble, axis=0)
     ax.plot(hubble, curves.drop(columns=[ALL, *named]), color="0.8", linewidth=0.4)
     for number, name in enumerate(named):
-        ax.plot(
-            hubble, curves[name], label=plain(name), **canvas.style(number) | {"linewidth": 0.8}
-        )
+        colour = canvas.style(number)["color"]
+        ax.plot(hubble, curves[name], label=plain(name), color=colour, linewidth=0.8)
     ax.plot(hubble, curves[ALL], color="black", linewidth=1.4, label="All events")
     if "H0" in fit.truths:
         ax.axvline(fit.truths["H0"], label="Truth", **canvas.TRUTH)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import pairwise, starmap
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy.special import softmax
 
@@ -18,11 +19,12 @@ from pysiren.engine.sight import Sight
 from pysiren.inference import settings
 from pysiren.inference.likelihood import Likelihood
 from pysiren.models.model import Model
-from pysiren.physics.cosmology import SPEED_OF_LIGHT
+from pysiren.physics.cosmology import SPEED_OF_LIGHT, log_scaled_distance, siren_distance
 
 # Unlike a population's, the galaxies' noise changes from one H0 to the next, and makes false peaks.
 # It may be this share of the guard's variance, over all but the second share of the posterior.
 _ALLOWED_NOISE, _NOISY_SHARE = 0.25, 0.1
+_POINTS = 200  # of a posterior, each of which may need a table of distances
 
 
 def check_overlap(catalog: Catalog, model: Model) -> None:
@@ -88,16 +90,28 @@ def host_curves(likelihood: Likelihood, values: np.ndarray) -> xr.Dataset:
     )
 
 
-def host_problems(model: Model, curves: xr.Dataset, values: np.ndarray) -> list[str]:
+def apparent_hubble(catalog: Catalog, model: Model, values: np.ndarray) -> np.ndarray:
+    """At some of the `values`, the H0 of those curves: H0 d_L / d_GW at the median distance."""
+    points = pd.DataFrame(values[:: -(-len(values) // _POINTS)], columns=list(model.parameters))
+    z, distance = np.geomspace(1e-4, 100, 2000), np.median(catalog.samples["distance"])
+    found = []
+    for _, alike in points.groupby(model.cosmology):
+        point, hubble = alike.iloc[0].to_dict(), alike[[model.hubble["redshift"]]].to_numpy()
+        tables, scaled = siren_distance(z, hubble, point)[0], np.exp(log_scaled_distance(z, point))
+        found += [np.interp(distance, np.maximum.accumulate(each), scaled) for each in tables]
+    return SPEED_OF_LIGHT * np.array(found) / distance
+
+
+def host_problems(likelihood: Likelihood, curves: xr.Dataset, values: np.ndarray) -> list[str]:
     """A problem if the samples cannot resolve the galaxies where H0 lies, or where it might."""
     hubble, total = curves["H0"].values, curves.sum("event")
     variance = total["variance"].values.clip(0)
-    noisy = variance > _ALLOWED_NOISE * model.guard.max_variance
+    noisy = variance > _ALLOWED_NOISE * likelihood.model.guard.max_variance
     # The logarithm of a noisy sum is too low by half its variance, and may be lower by chance.
     possible = softmax(
         total["log_factor"].values + variance / 2 + np.sqrt(variance) + np.log(hubble)
     )
-    drawn = values[:, list(model.parameters).index(model.hubble["redshift"])]
+    drawn = apparent_hubble(likelihood.catalog, likelihood.model, values)
     if max(possible @ noisy, np.interp(drawn, hubble, noisy).mean()) < _NOISY_SHARE:
         return []
     worst = curves["variance"][:, noisy].mean("H0").to_series().idxmax()

@@ -16,8 +16,8 @@ logger = logging.getLogger(__name__)
 
 
 def with_galaxies(model: Model, source: Galaxies | PathLike | None, freed: Container[str]) -> Model:
-    """The prior holds for one shape of the expansion, so a parameter of that which the program
-    samples is fixed at the prior's value. One that an option has `freed` or set is not overruled."""
+    """The prior holds for one shape of the expansion, so what the program samples of that is
+    fixed at the prior's value. What an option has `freed` or set is not overruled."""
     if source is None:
         return replace(model, galaxies=None)
     if f"{LIBRARY}functions/galaxies.stan" not in model.program.sources:

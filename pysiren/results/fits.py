@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from pysiren.basics.errors import PysirenError
 from pysiren.basics.files import PathLike
-from pysiren.basics.trees import open_tree, save_tree
+from pysiren.basics.trees import check_header, open_tree, save_tree
 from pysiren.results.migrations import from_format_1
 from pysiren.results.posteriors import Posterior
 from pysiren.results.summaries import Summary, summarise
@@ -41,13 +41,7 @@ Fits = Fit | PathLike | Iterable[Fit | PathLike] | Mapping[str, Fit | PathLike]
 def load_fit(path: PathLike) -> Fit:
     """Read a fit written by `Fit.save`."""
     with open_tree(path, "fit") as tree:
-        if str(tree.attrs.get("kind")) != KIND:
-            raise PysirenError("not a pysiren fit. Make one with `pysiren fit`.")
-        if tree.attrs["format_version"] > FORMAT_VERSION:
-            raise PysirenError(
-                f"the fit has format {tree.attrs['format_version']}, but this pysiren reads "
-                f"formats up to {FORMAT_VERSION}. Upgrade pysiren."
-            )
+        check_header(tree, KIND, FORMAT_VERSION, "`pysiren fit`")
         _check_parts(tree.load())
         fit = Fit(from_format_1(tree) if tree.attrs["format_version"] == 1 else tree)
         _check_whole(fit)

@@ -6,6 +6,7 @@ from scipy import stats
 from scipy.special import softmax
 
 from pysiren.basics.errors import PysirenError
+from pysiren.inference.hosts import apparent_hubble
 from pysiren.models.priors import tilted
 from pysiren.results.posteriors import Posterior
 
@@ -39,7 +40,7 @@ def host_table(fit: Posterior) -> pd.DataFrame:
     def at(hubble: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return np.array([np.interp(hubble, curves.index, row) for row in rows])
 
-    draws = fit.draws(name).ravel()
+    draws = apparent_hubble(fit.catalog, fit.model, fit.points()[[*fit.model.parameters]].values)
     columns = {
         "ln factor": at(draws, curves.to_numpy().T).mean(axis=1),
         "variance": at(draws, np.vstack([variances.sum(axis=0), variances])).mean(axis=1),

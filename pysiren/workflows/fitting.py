@@ -144,7 +144,7 @@ def _tree(likelihood: Likelihood, state: Progress, cmdstan_version: str) -> xr.D
     groups = {"catalog": catalog.to_tree()}
     if model.galaxies:
         curves = host_curves(likelihood, final.values)
-        problems += host_problems(model, curves, final.values)
+        problems += host_problems(likelihood, curves, final.values)
         groups |= {"galaxies": model.galaxies.to_tree(), "hosts": xr.DataTree(curves)}
     derived = (
         {}
