@@ -18,7 +18,7 @@ from pysiren.simulation.detectors import (
 )
 from pysiren.simulation.waveforms import polarizations
 
-SITES = ("H1", "L1", "V1")
+SITES = ("H1", "L1", "V1", "E1", "E2", "E3")
 # The shapes of the LIGO-Virgo-KAGRA observing scenarios (LIGO-P1200087, T1800545 and T1800042).
 CURVES = {
     "LIGO early": lalsimulation.SimNoisePSDaLIGOEarlyHighSensitivityP1200087,
@@ -31,6 +31,12 @@ CURVES = {
     "Virgo O4": lalsimulation.SimNoisePSDAdVO4T1800545,
 }
 LOWEST_FREQUENCY = 10.0
+# The next generation (LIGO-P1600143), each with its own lowest frequency. The Einstein Telescope's
+# curve is for one right-angled interferometer: the sites' responses hold the triangle's angles.
+FUTURE_CURVES = {
+    "Einstein Telescope": (lalsimulation.SimNoisePSDEinsteinTelescopeP1600143, 2.0),
+    "Cosmic Explorer": (lalsimulation.SimNoisePSDCosmicExplorerP1600143, 5.0),
+}
 TOTAL_MASS = 50.0
 
 
@@ -42,12 +48,12 @@ def amplitude(q: float, chi_eff: float) -> np.ndarray:
     return np.abs(plus) * MASS_FREQUENCY ** (7 / 6) * (1 + q) / np.sqrt(q) / TOTAL_MASS**2
 
 
-def noise(fill) -> np.ndarray:
+def noise(fill, lowest: float = LOWEST_FREQUENCY) -> np.ndarray:
     step = 1 / 32
     series = lal.CreateREAL8FrequencySeries(
         "", 0, 0, step, lal.SecondUnit, int(FREQUENCY_EDGES[-1] / step)
     )
-    fill(series, LOWEST_FREQUENCY)
+    fill(series, lowest)
     known = np.flatnonzero(series.data.data > 0)
     return binned_noise(step * known, series.data.data[known])
 
@@ -64,4 +70,5 @@ if __name__ == "__main__":
         response=[site.response for site in sites],
         light_seconds=[site.location / lal.C_SI for site in sites],
         **{name: noise(fill) for name, fill in CURVES.items()},
+        **{name: noise(*curve) for name, curve in FUTURE_CURVES.items()},
     )

@@ -32,6 +32,7 @@ from .simulation.catalogs import simulate as simulate
 from .simulation.galaxies import simulated_galaxies as simulated_galaxies
 from .simulation.real_events import simulate_injections as simulate_injections
 from .simulation.real_events import with_simulated_injections as with_simulated_injections
+from .studies.forecasts import forecast as forecast
 from .studies.running import study as study
 from .workflows.checking import check as check
 from .workflows.demonstration import demo as demo

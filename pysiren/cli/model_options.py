@@ -41,6 +41,10 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 def chosen_model(args: argparse.Namespace) -> Model:
     """The model that the command line describes."""
+    return pysiren.load_model(args.model, **chosen_options(args))
+
+
+def chosen_options(args: argparse.Namespace) -> dict[str, Any]:
     given = vars(args)
     plain = ("split_h0", "own_h0", "evolving_peak", "free", "guard", "max_variance", "siren_h0")
     options: Any = {key: given[key] for key in (*plain, "galaxies") if key in given}
@@ -51,4 +55,4 @@ def chosen_model(args: argparse.Namespace) -> Model:
         options["bright_sirens"] = [pysiren.bright_siren(args.bright_siren, *host)]
     elif any(host):
         raise PysirenError("--host-velocity and --siren-distance-prior go with --bright-siren.")
-    return pysiren.load_model(args.model, **options)
+    return options

@@ -1,4 +1,4 @@
-"""The commands that simulate: `demo`, `simulate` and `study`."""
+"""The commands that simulate: `demo`, `simulate`, `study` and `forecast`."""
 
 import argparse
 import shlex
@@ -18,6 +18,7 @@ from pysiren.cli.common import (
     assignments,
     given,
 )
+from pysiren.cli.model_options import add_model, chosen_options
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -56,7 +57,7 @@ def register(commands: Commands) -> None:
         help="put the events in galaxies, and write those that a survey sees",
     )
     detectors = parser.add_mutually_exclusive_group().add_argument
-    detectors("--sensitivity", metavar="RUNS", help="O1 to O5, or several, as O1+O2+O3")
+    detectors("--sensitivity", metavar="RUNS", help="O1 to O5, ET, CE or ET-CE; or O1+O2+O3")
     detectors("--noise", action="append", metavar="H1|L1|V1=FILE", help="your own noise curves")
     add_cores(parser)
     add = parser.add_argument_group("for injections alone").add_argument
@@ -70,6 +71,23 @@ def register(commands: Commands) -> None:
     add("-o", "--output", type=Path, metavar="DIR", help="default: the study's name")
     add("--scheduler", metavar="ADDRESS", help="use this running Dask scheduler")
     add_cores(parser)
+
+    parser = add_command(commands, "forecast", _forecast)
+    add = parser.add_argument
+    add("--network", required=True, metavar="NAME", help="O4, O5, ET, CE or ET+CE")
+    add("--years", type=float, required=True, metavar="T", help="of observing")
+    add("-o", "--output", type=Path, metavar="DIR", help="default: forecast")
+    add("--population", metavar="PRESET|FILE.toml", help="default: the model, at a preset's values")
+    add("--truth", action="append", metavar="NAME=VALUE", help="change a true value, or R0")
+    add("--catalogs", type=int, metavar="N", help="how many to simulate and fit (default: 4)")
+    add("--events", type=int, metavar="N", help="keep at most the loudest N (default: 10,000)")
+    add("--snr", type=float, help="the network SNR that makes a detection (default: 10)")
+    add("--samples", type=int, metavar="N", help="for each event; default: enough for the events")
+    add("--injections", type=int, metavar="N", help="found ones; default: enough for the events")
+    add("--seed", type=int, metavar="N", help="of the first catalog (default: 1)")
+    add("--scheduler", metavar="ADDRESS", help="use this running Dask scheduler")
+    add_cores(parser)
+    add_model(parser)
 
 
 def _demo(args: argparse.Namespace) -> int:
@@ -136,3 +154,18 @@ def _study(args: argparse.Namespace) -> int:
     found = pysiren.study(args.study, **given(args, "output", "scheduler", "cores"))
     print(found)
     return 1 if len(found.failures) else 0 if found.converged else NOT_TO_BE_TRUSTED
+
+
+def _forecast(args: argparse.Namespace) -> int:
+    """Say how well a future network will measure the cosmology."""
+    found = pysiren.forecast(
+        args.network,
+        args.years,
+        args.model,
+        truths=assignments("--truth", args.truth or []),  # type: ignore[arg-type]
+        **given(args, "output", "population", "catalogs", "events", "snr", "samples"),
+        **given(args, "injections", "seed", "scheduler", "cores"),
+        **chosen_options(args),
+    )
+    print(found)
+    return 0 if found.study.converged else NOT_TO_BE_TRUSTED

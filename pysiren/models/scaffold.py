@@ -35,7 +35,7 @@ def new_model(
         )
     stem = Path(str(name).removesuffix(".stan"))
     stan, toml = (check_output(f"{stem}{suffix}", overwrite) for suffix in (".stan", ".toml"))
-    text, settings = literal_program(_with_one_h0(model), with_library=False), _settings(model)
+    text, settings = literal_program(with_one_h0(model), with_library=False), _settings(model)
     with atomic_output(stan, overwrite) as source:
         source.write_text(_HEADER + text.removeprefix(_HEADER), encoding="utf-8")
         if settings or toml.exists():  # an old one would go on applying
@@ -44,7 +44,7 @@ def new_model(
     return stan
 
 
-def _with_one_h0(model: Model) -> Model:
+def with_one_h0(model: Model) -> Model:
     if model.hubble_names == ["H0"]:
         return model
     parameters = dict(model.parameters) | {"H0": model.program.outline.parameters["H0"]}

@@ -92,15 +92,16 @@ def concerns(fit: Posterior) -> list[str]:
         found.append(f"Left out by name, and not counted in R0: {listing(excluded)}.")
     if caveat := fit.catalog.record.caveat:
         found.append(caveat)
-    if (touched := _touched(fit)) > _GUARD_MATTERS:
+    if (share := touched(fit)) > _GUARD_MATTERS:
         found.append(
-            f"The guard touches {touched:.0%} of the posterior, and so shapes it. Use more samples "
+            f"The guard touches {share:.0%} of the posterior, and so shapes it. Use more samples "
             "and injections, or see how the result moves with the guard's threshold."
         )
     return found
 
 
-def _touched(fit: Posterior) -> float:
+def touched(fit: Posterior) -> float:
+    """The share of the posterior that the guard acts on."""
     return float(np.mean(fit.statistic("guard_load") > TOUCHED))
 
 
@@ -194,7 +195,7 @@ def _trust(fit: Posterior) -> pd.Series:
             **jumps,
             "variance V of ln L: median, 95th percentile": f"{variance[0]:.2f}, {variance[1]:.2f}",
             "guard": str(fit.model.guard),
-            "share of the posterior that the guard touches": f"{_touched(fit):.1%}",
+            "share of the posterior that the guard touches": f"{touched(fit):.1%}",
             "effective injections": f"{final['injection_neff'].median():,.0f}",
             "chains × draws": f"{final.sizes['chain']} × {final.sizes['draw']}",
         }

@@ -51,8 +51,7 @@ def simulate(
     given = settings | {"truths": dict(truths) if truths else None}
     plan = make_plan(population, {key: value for key, value in given.items() if value is not None})
     model, held, rate = pinned_model(plan)
-    lightest = mass_range(model)[0] if model.lightest < BLACK_HOLE_MASS else None
-    survey = Survey(networks(plan.sensitivity), plan.snr, lightest)
+    survey = survey_of(plan, model)
     measure, samples = _measurement(plan)
     seed = secrets.randbits(32) if plan.seed is None else plan.seed
 
@@ -61,7 +60,7 @@ def simulate(
     if plan.injection_seed is not None:
         injection_rng = np.random.default_rng(plan.injection_seed)
     with workspace(cores) as space:
-        values = _true_values(space, model, held, truth_rng)
+        values = true_values(space, model, held, truth_rng)
         point = dict(zip(model.parameters, values.tolist(), strict=True))
         universe = Universe(plan.galaxy_plan, point, seed) if plan.galaxy_plan else None
         hosts = Hosts.of(universe) if universe else None
@@ -94,6 +93,11 @@ def simulate(
         provenance=provenance,
         truths=point | {"R0": rate},
     )
+
+
+def survey_of(plan: Plan, model: Model) -> Survey:
+    lightest = mass_range(model)[0] if model.lightest < BLACK_HOLE_MASS else None
+    return Survey(networks(plan.sensitivity), plan.snr, lightest)
 
 
 def as_dataset(table: pd.DataFrame, dim: str) -> xr.Dataset:
@@ -134,7 +138,7 @@ def pinned_model(plan: Plan) -> tuple[Model, dict[str, float], float]:
     return model, held, rate
 
 
-def _true_values(
+def true_values(
     space: Workspace, model: Model, held: Mapping[str, float], rng: np.random.Generator
 ) -> np.ndarray:
     """Every parameter, with the free ones drawn from the prior unless they are `held`."""

@@ -1,4 +1,4 @@
-"""The signal-to-noise ratio of a binary in the two LIGO detectors and Virgo.
+"""The signal-to-noise ratio of a binary in a network of detectors.
 
     SNR = optimal_snr(m1_det, m2_det, chi_eff) × projection(orientation) / distance
 

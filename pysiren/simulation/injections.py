@@ -15,7 +15,7 @@ from pysiren.physics import spin_draws
 from pysiren.simulation.detectors import Network
 
 M1_DET_RANGE = (1.0, 3000.0)
-SNR_RANGE = (8.0, 100.0)
+SNR_RANGE = (8.0, 1000.0)
 
 # Distances reach to where even a projection of 1 would need this much noise to pass.
 _NOISE_MARGIN = 4
@@ -25,6 +25,9 @@ _FLAT_CHI_EFF_SHARE = 0.15
 # For a population with neutron stars, this share of the binaries has two masses that are flat in
 # the logarithm, from the lightest that the survey covers up to each of these.
 _LIGHT_SHARE, _LIGHT_TOPS = 0.2, (8.0, 300.0)
+# A typical binary is drawn within this distance, near z = 2, at least this often. Most mergers lie
+# there, however far the detectors see.
+_NEAR, _NEAR_SHARE = 16_000, 0.2
 _CHUNK = 200_000
 
 
@@ -47,6 +50,13 @@ class Survey:
     def __str__(self) -> str:
         return f"observed network SNR > {self.snr:g} ({'+'.join(n.name for n in self.networks)})"
 
+    @property
+    def _power(self) -> float:
+        """A distance is within a fraction x of the binary's horizon with the chance x^this."""
+        horizon = max(network.reach for network in self.networks) / (self.snr - _NOISE_MARGIN)
+        near = _NEAR / horizon
+        return 2 if near**2 > _NEAR_SHARE else np.log(_NEAR_SHARE) / np.log(near)
+
     def found_binaries(self, count: int, rng: np.random.Generator) -> tuple[pd.DataFrame, int]:
         """`count` detected binaries, and the number generated.
 
@@ -64,7 +74,8 @@ class Survey:
             own = (sources[name][run == number] for name in ("m1_det", "m2_det", "chi_eff"))
             horizon[run == number] = network.optimal_snr(*own) / (self.snr - _NOISE_MARGIN)
         fraction = binaries["fraction"].to_numpy()
-        log_density += np.log(2 * fraction / horizon * (chances * time.sum() / time)[run])
+        slope = self._power * fraction ** (self._power - 1)
+        log_density += np.log(slope / horizon * (chances * time.sum() / time)[run])
         columns = sources | {"distance": fraction * horizon, "log_reference": log_density}
         return binaries.assign(**columns), generated
 
@@ -85,7 +96,7 @@ class Survey:
     ) -> tuple[pd.DataFrame, int]:
         """`count` detections, and the number of trials that they took.
 
-        Distance is drawn as a fraction x of the binary's own horizon, with density 2x. The SNR then
+        Distance is drawn as a fraction x of the binary's own horizon. The SNR then
         does not depend on masses or spins, which need to be drawn only for the detections.
         """
         projections = np.array([network.projections for network in self.networks])
@@ -96,7 +107,7 @@ class Survey:
             trials: dict[str, np.ndarray] = {
                 "network": rng.permutation(run) if len(chances) > 1 else run,
                 "orientation": rng.integers(projections.shape[1], size=_CHUNK),
-                "fraction": np.sqrt(1 - rng.random(_CHUNK)),
+                "fraction": (1 - rng.random(_CHUNK)) ** (1 / self._power),
             }
             trials["projection"] = projections[trials["network"], trials["orientation"]]
             trials["snr"] = rng.standard_normal(_CHUNK)

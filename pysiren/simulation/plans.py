@@ -11,7 +11,7 @@ from pysiren.basics.settings import Settings
 from pysiren.basics.tables import read_toml
 from pysiren.models.loading import ModelLike, locate_model
 
-MAX_EVENTS = 5000
+MAX_EVENTS = 20_000
 MAX_SAMPLES = 20_000
 MAX_ROWS = 20_000_000
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}

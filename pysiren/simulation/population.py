@@ -49,6 +49,13 @@ class Population:
 
         return rejection_sample(propose, count, rng), float(np.mean(volumes))
 
+    def volumes(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Ascending SNRs, and the sensitive volume in Gpc³ above each."""
+        binaries, generated = self.survey.found_binaries(_LARGE_BATCH, rng)
+        binaries = binaries.sort_values("snr")
+        above = np.cumsum(self._weights(binaries, SOFT)[::-1])[::-1]
+        return binaries["snr"].to_numpy(), above / generated
+
     def injections(self, effective: float, rng: np.random.Generator) -> tuple[pd.DataFrame, int]:
         """Found injections of which about this many are effective, and the number generated.
 

@@ -1,4 +1,4 @@
-"""The networks of observing runs O1 to O5, or of the user's noise curves."""
+"""The networks of observing runs O1 to O5, of the next generation, or of the user's noise curves."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -16,13 +16,19 @@ from pysiren.simulation.detectors import Network, binned_noise, equal_mass_snr, 
 
 Sensitivity = str | Mapping[str, PathLike]
 
-# For each detector, the shape of its noise and its range for binary neutron stars in Mpc.
-RUNS = {
+# For each detector, the shape of its noise and its range for binary neutron stars in Mpc; or None,
+# for the curve as it is.
+_TRIANGLE = dict.fromkeys(("E1", "E2", "E3"), ("Einstein Telescope", None))
+_EXPLORER = {"H1": ("Cosmic Explorer", None)}
+RUNS: dict[str, Mapping[str, tuple[str, float | None]]] = {
     "O1": {"H1": ("LIGO early", 76), "L1": ("LIGO early", 66)},
     "O2": {"H1": ("LIGO mid", 80), "L1": ("LIGO mid", 96), "V1": ("Virgo early", 28)},
     "O3": {"H1": ("LIGO O3", 110), "L1": ("LIGO O3", 135), "V1": ("Virgo O3", 50)},
     "O4": {"H1": ("LIGO O4", 160), "L1": ("LIGO O4", 160), "V1": ("Virgo O3", 55)},
     "O5": {"H1": ("LIGO A+", 330), "L1": ("LIGO A+", 330), "V1": ("Virgo O4", 150)},
+    "ET": _TRIANGLE,
+    "CE": _EXPLORER,
+    "ET-CE": _TRIANGLE | _EXPLORER,
 }
 # The time with at least two detectors observing.
 _YEARS = {"O1": 48.6 / 365.25, "O2": 118 / 365.25, "O3": 275 / 365.25}
@@ -76,10 +82,10 @@ def with_downtime(run: Network, fewest: int = 2) -> tuple[Network, ...]:
 
 @cache
 def _run(name: str, years: float | None) -> Network:
-    noise = {
-        site: table()[shape] * (_SNR_PER_RANGE * mpc / equal_mass_snr(table()[shape], 1.4)) ** 2
-        for site, (shape, mpc) in RUNS[name].items()
-    }
+    def scaled(noise: Array, mpc: float | None) -> Array:
+        return noise * (_SNR_PER_RANGE * mpc / equal_mass_snr(noise, 1.4)) ** 2 if mpc else noise
+
+    noise = {site: scaled(table()[shape], mpc) for site, (shape, mpc) in RUNS[name].items()}
     return Network(name, noise, years)
 
 

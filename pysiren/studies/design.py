@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -101,10 +102,10 @@ def read_study(path: Path, folder: Path) -> tuple[list[Job], dict[str, Any]]:
             check_names(settings.get("accept", ()))
         with blame("[cluster]"):
             cluster = cluster_settings(study.cluster)
-        sources, models = {}, {}
+        sources, models = [], []
         for name, table in study.catalogs.items():
             with blame(f"[catalogs.{name}]"):
-                sources[name] = _sources(name, table, list(seeds), here, folder)
+                sources.append(_sources(name, table, seeds, here, folder))
         for name, table in study.models.items():
             with blame(f"[models.{name}]"):
                 table = ModelFile.keyed(table)
@@ -113,20 +114,32 @@ def read_study(path: Path, folder: Path) -> tuple[list[Job], dict[str, Any]]:
                 model = model_from_table(name, table, here)
                 if not model.free:
                     raise PysirenError("every parameter is fixed, so there is nothing to fit.")
-                models[_digest(model.to_json(), settings, *["galaxies"] * own)] = model, own
+                models.append((model, own))
+    return fit_jobs(sources, models, seeds, settings, study.evidence, folder), cluster
 
+
+def fit_jobs(
+    sources: list[list[Source]],
+    models: list[tuple[Model, bool]],
+    seeds: Sequence[int],
+    settings: dict[str, Any],
+    evidence: bool,
+    folder: Path,
+) -> list[Job]:
+    """Each of `sources` has a catalog for every seed. Each model comes with `own_galaxies`."""
+    digests = [_digest(model.to_json(), settings, *["galaxies"] * own) for model, own in models]
     jobs = []
     for number, seed in enumerate(seeds):
-        for source in (each[number] for each in sources.values()):
-            for digest, (model, own) in models.items():
+        for source in (each[number] for each in sources):
+            for digest, (model, own) in zip(digests, models, strict=True):
                 stem = f"{source.name}-{model.name}-{seed}-{_digest(source.digest, digest, seed)}"
                 file = folder / "fits" / f"{stem}.nc"
-                jobs.append(Job(source, model, seed, settings, study.evidence, file, own))
-    return jobs, cluster
+                jobs.append(Job(source, model, seed, settings, evidence, file, own))
+    return jobs
 
 
 def _sources(
-    name: str, table: dict[str, Any], seeds: list[int], here: Path, folder: Path
+    name: str, table: dict[str, Any], seeds: Sequence[int], here: Path, folder: Path
 ) -> list[Source]:
     """The catalog for each seed."""
     table = Plan.keyed(table, also=["preset", "file"])
@@ -137,8 +150,11 @@ def _sources(
         digests = {path: _file_digest(path) for path in dict.fromkeys(paths)}
         return [Source(name, path, digests[path]) for path in paths]
 
-    plan = plan_from_table(table, here)
-    model, _, rate = pinned_model(plan)
+    return simulated_sources(name, plan_from_table(table, here), seeds, folder)
+
+
+def simulated_sources(name: str, plan: Plan, seeds: Sequence[int], folder: Path) -> list[Source]:
+    model, held, rate = pinned_model(plan)
     Survey(networks(plan.sensitivity), plan.snr)  # refuses a bad one before any job starts
     curves = [] if isinstance(plan.sensitivity, str) else plan.sensitivity.items()
     described = dict(plan) | {"model": model.to_json()}
@@ -149,7 +165,7 @@ def _sources(
     sources = []
     for seed in seeds if plan.seed is None else [plan.seed] * len(seeds):
         digest = _digest(described, seed)
-        own = plan.model_copy(update={"model": model, "truths": {"R0": rate}, "seed": seed})
+        own = plan.model_copy(update={"model": model, "truths": {"R0": rate} | held, "seed": seed})
         sources.append(
             Source(name, folder / "catalogs" / f"{name}-{seed}-{digest}.nc", digest, own)
         )
