@@ -244,7 +244,7 @@ def test_a_seed_fixes_the_catalog():
         ("peak", {"truths": {"H0": 70}}, "needs true values of .*alpha"),
         ("demo", {"events": 0}, "events: "),
         ("demo", {"events": 2.5}, "events: "),
-        ("demo", {"events": 10**9}, "events: .* 5000"),
+        ("demo", {"events": 10**9}, "events: .* 20000"),
         ("demo", {"samples": 1}, "samples: "),
         ("demo", {"injections": 10**12}, "injections: "),
         ("demo", {"seed": -1}, "seed: "),

@@ -103,7 +103,9 @@ def _like_a_preset(model: Model, truths: Mapping[str, float]) -> Plan:
         if needed <= (known := make_plan(preset, {}).truths).keys():
             break
     else:
-        return _like_a_preset(load_model("spin-transition" if model.program.spin_columns else "peak"), {})
+        return _like_a_preset(
+            load_model("spin-transition" if model.program.spin_columns else "peak"), {}
+        )
     known = {name: x for name, x in known.items() if name in needed or name == "R0"}
     usual = {name: DEFAULT_COSMOLOGY[name] for name in model.cosmology if name in model.free}
     return Plan.checked({"model": model, "truths": usual | known})

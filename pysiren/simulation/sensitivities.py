@@ -1,4 +1,4 @@
-"""The networks of observing runs O1 to O5, of the next generation, or of the user's noise curves."""
+"""The networks of runs O1 to O5, of the next generation, or of the user's noise curves."""
 
 from collections.abc import Mapping
 from functools import cache

@@ -29,7 +29,18 @@ logger = logging.getLogger(__name__)
 REDSHIFTS = (0.5, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0)
 _FREED = ("Om", "w0")
 _ONE_SIGMA = 0.683
-_COLUMNS = "seed quantity truth median low high error pull width/prior noise".split()
+_COLUMNS = [
+    "seed",
+    "quantity",
+    "truth",
+    "median",
+    "low",
+    "high",
+    "error",
+    "pull",
+    "width/prior",
+    "noise",
+]
 # Monte-Carlo noise limits a forecast if it moves H0 by this share of its standard deviation, which
 # widens the whole error by 4%; or if the guard touches the second share of a posterior.
 _NOISY, _GUARDED = 0.3, 0.1
@@ -132,7 +143,9 @@ def forecast(
         model = load_model(model, max_variance=expected.max_variance)
 
     folder, seeds = Path(output), range(seed, seed + catalogs)
-    sources = simulated_sources(str(expected.plan.sensitivity), expected.plan, seeds, folder.resolve())
+    sources = simulated_sources(
+        str(expected.plan.sensitivity), expected.plan, seeds, folder.resolve()
+    )
     jobs = fit_jobs([sources], [(model, False)], seeds, {}, False, folder.resolve())
     cluster = {"kind": "scheduler", "address": scheduler} if scheduler else cluster_settings({})
     study = run_jobs(jobs, cluster, cores, folder)
