@@ -13,7 +13,7 @@ settings.load_profile("seeded")
 # of `make test` finish together.
 SLOW = "docs own_models fit plain_stan samplers gwtc3 simulation figures neutron_stars study"
 SLOW += " evidence detectors report peers stored_fits loglike cli sirens failures coverage wheel"
-SLOW += " reweight referee export galaxies mock_galaxies"
+SLOW += " reweight referee export galaxies mock_galaxies forecast"
 PLACES = {f"test_{name}": place for place, name in enumerate(SLOW.split())}
 
 

@@ -34,7 +34,7 @@ def lal_antenna(site, latitude, longitude, psi):
     )
 
 
-@pytest.mark.parametrize("site", ["H1", "L1", "V1"])
+@pytest.mark.parametrize("site", ["H1", "L1", "V1", "E2"])
 def test_antenna_patterns_and_delays(site):
     for angles in np.random.default_rng(0).uniform(-1, 1, (20, 3)) * [1.5, 3, 3]:
         np.testing.assert_allclose(
@@ -42,13 +42,13 @@ def test_antenna_patterns_and_delays(site):
         )
 
 
-def lal_noise(fill):
+def lal_noise(fill, lowest=10):
     series = lal.CreateREAL8FrequencySeries("", 0, 0, STEP, lal.SecondUnit, len(FREQUENCIES))
-    fill(series, 10)
+    fill(series, lowest)
     return np.where(series.data.data > 0, series.data.data, np.inf)
 
 
-def lal_strain(approximant, m1, m2, spins, inclination, phase=0.0, smooth=False):
+def lal_strain(approximant, m1, m2, spins, inclination, phase=0.0, smooth=False, lowest=10):
     options = lal.CreateDict()
     if smooth:  # LALSimulation otherwise interpolates between frequencies, to about 1%
         lalsimulation.SimInspiralWaveformParamsInsertPhenomXHMThresholdMband(options, 0)
@@ -56,7 +56,7 @@ def lal_strain(approximant, m1, m2, spins, inclination, phase=0.0, smooth=False)
     masses = m1 * lal.MSUN_SI, m2 * lal.MSUN_SI
     both = lalsimulation.SimInspiralChooseFDWaveform(
         *(*masses, *spins, 1e6 * lal.PC_SI, inclination, phase, 0, 0, 0),
-        *(STEP, 10, 2048, 20, options, lalsimulation.GetApproximantFromString(approximant)),
+        *(STEP, lowest, 2048, 20, options, lalsimulation.GetApproximantFromString(approximant)),
     )
     return np.array([each.data.data for each in both])
 
