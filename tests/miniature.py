@@ -12,7 +12,7 @@ import numpy as np
 import tomli_w
 
 import pysiren
-from pysiren import bright_siren, compare, fit, simulate, study
+from pysiren import bright_siren, compare, fit, forecast, simulate, study
 from pysiren.catalogs.recipe_files import recipes
 from pysiren.workflows import demonstration
 
@@ -49,6 +49,13 @@ def _study(path, output=None, scheduler=None, **options):
     return study(small, output or Path(path).stem, **options)
 
 
+def _forecast(*given, **options):
+    """Its fits take no settings, so they are made easy instead."""
+    truths = catalog().truths
+    held = {name: truths[name] for name in pysiren.load_model(given[2]).free if name != "H0"}
+    return forecast(*given, **options | SIMULATION | {"fix": held, "catalogs": 1})
+
+
 def _data(name, **_):
     assert name in recipes()
     return catalog()
@@ -62,7 +69,7 @@ def _bright_siren(samples, velocity=None, distance_prior=None):
 
 def shrink(patch):
     """`patch` sets an attribute, as `setattr` does."""
-    smaller = {"fit": hurried_fit, "study": _study, "data": _data}
+    smaller = {"fit": hurried_fit, "study": _study, "data": _data, "forecast": _forecast}
     smaller |= {"bright_siren": _bright_siren, "compare": partial(compare, points=100)}
     smaller["simulate"] = lambda *given, **settings: simulate(*given, **settings | SIMULATION)
     for name in ("simulate_injections", "with_simulated_injections"):

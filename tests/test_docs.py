@@ -71,7 +71,7 @@ def run_command(line, monkeypatch):
         for each in (sorted(Path().glob(word)) if "*" in word else [word])
     ]
     if words[0] == "pysiren":
-        if "-o" in words and words[1] != "study":
+        if "-o" in words and words[1] not in ("study", "forecast"):
             words.append("--overwrite")
         assert main(words[1:]) in (0, 3), line
     elif words[0] == "python" and words[1].startswith("studies/"):
