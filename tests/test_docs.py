@@ -87,7 +87,7 @@ def run_command(line, monkeypatch):
 
 def cases(paths):
     """Those that repeat the papers or the calibration make dozens of fits; `paper` is slow."""
-    long = ("reproduction", "results", "paper", "2-tong-2025", "3-li-2024")
+    long = ("reproduction", "results", "paper", "forecasts", "2-tong-2025", "3-li-2024")
     return [pytest.param(p, id=p.stem, marks=[pytest.mark.study] * (p.stem in long)) for p in paths]
 
 
