@@ -39,7 +39,8 @@ class Checkpoint:
             return
         scratch = self.path.with_suffix(".new")  # so that what a kill leaves is deleted with it
         try:
-            scratch.write_bytes(pickle.dumps(state))
+            with scratch.open("wb") as file:
+                pickle.dump(state, file)
             scratch.replace(self.path)
         except OSError as error:
             scratch.unlink(missing_ok=True)

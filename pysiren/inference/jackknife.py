@@ -15,15 +15,15 @@ def quantile_errors(
     Each block of one event's samples, or of the injections, is left out in turn, and the draws are
     reweighted to the likelihood without it. Groups are independent, so their variances add.
     """
-    kept = weights > 0
-    order = np.argsort(values[kept])
-    values, weights, shares = values[kept][order], weights[kept][order], block_shares[kept][order]
+    kept = np.flatnonzero(weights > 0)
+    order = kept[np.argsort(values[kept])]
+    values, weights = values[order], weights[order]
     cumulative = np.cumsum(weights) / weights.sum()
     ranks = np.searchsorted(cumulative, PROBABILITIES)
 
     variance = np.zeros(len(PROBABILITIES))
     for group, power in enumerate(likelihood.powers):
-        blocks = shares[:, likelihood.block_group == group]
+        blocks = block_shares[:, likelihood.block_group == group][order].astype(float)
         if (count := blocks.shape[1]) > 1:
             change = power * np.log(np.maximum(1 - blocks, 1e-12))
             without = np.cumsum(weights[:, None] * np.exp(change - change.max(axis=0)), axis=0)

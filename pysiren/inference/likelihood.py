@@ -150,7 +150,7 @@ class Likelihood:
                 sums=sums,
                 squares=squares,
                 neff=neff,
-                block_shares=blocks.sums / sums[:, self.block_group],
+                block_shares=(blocks.sums / sums[:, self.block_group]).astype(np.float32),
                 event_averages=(weighted / sums[:, None])[..., :-1],
             )
 

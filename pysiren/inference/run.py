@@ -1,7 +1,7 @@
 """The draws that count, corrected and judged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, reduce
 
 import numpy as np
@@ -118,7 +118,7 @@ class Run:
         """At the sampler's own draws, chain after chain."""
         return self._at(np.broadcast_to(np.arange(self.length), self.picks.shape))
 
-    @property
+    @cached_property
     def final(self) -> Exact:
         """At the equally weighted draws, chain after chain."""
         return self._at(self.picks)
@@ -133,8 +133,16 @@ class Run:
         return shares @ (logs + _log_mean_ratios(self.stretches)), np.sqrt(variance)
 
     def _at(self, numbers: np.ndarray) -> Exact:
-        exact, chains = reduce(Exact.followed_by, (x.exact for x in self.stretches)), len(numbers)
-        return exact[(chains * numbers + np.arange(chains)[:, None]).ravel()]
+        """Stretch by stretch, since a copy of them all can take gigabytes."""
+        chains = len(numbers)
+        rows = (chains * numbers + np.arange(chains)[:, None]).ravel()
+        found, start = self.stretches[0].exact[np.zeros_like(rows)], 0
+        for each in self.stretches:
+            own = np.flatnonzero((start <= rows) & (rows < start + each.jumped.size))
+            for field in fields(found):
+                getattr(found, field.name)[own] = getattr(each.exact, field.name)[rows[own] - start]
+            start += each.jumped.size
+        return found
 
 
 def _log_mean_ratios(stretches: Sequence[Stretch]) -> np.ndarray:

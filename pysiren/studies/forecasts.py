@@ -162,10 +162,11 @@ def _errors(fit: Fit) -> pd.DataFrame:
     model, truths, summary = fit.model, fit.truths, fit.summary(_ONE_SIGMA)
     names = [name for name in (*model.hubble_names, *model.cosmology) if name in model.free]
     draws = {name: fit.draws(name) for name in names}
+    shape = [truths[name] for name in SHAPE_PARAMETERS]
     distances = siren_distance(np.array(REDSHIFTS), truths["H0"], truths)[0]
     for z in np.array(REDSHIFTS)[distances < fit.catalog.events["true_distance"].values.max()]:
         draws[name := f"H(z={z:g})"] = fit.hubble_parameter([z], model.hubble_of("mass")).values
-        truths[name] = truths["H0"] * float(expansion_rate(z, *map(truths.get, SHAPE_PARAMETERS)))
+        truths[name] = truths["H0"] * float(expansion_rate(z, *shape))
     rows: list[dict[str, Any]] = []
     for name, values in draws.items():
         span = interval(values.ravel(), _ONE_SIGMA)
