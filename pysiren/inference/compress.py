@@ -224,8 +224,10 @@ def balance(shares: np.ndarray, starts: np.ndarray, powers: np.ndarray, ridge: f
         sums = np.add.reduceat(terms, starts[:-1], axis=1)
         errors, slopes = np.log(sums) @ powers, terms * np.repeat(powers / sums, sizes, axis=1)
         slack = np.diag(ridge * len(errors) * np.maximum(errors**2, 1))
+        free = np.abs(change) < 1  # the others must make up for a factor that has reached its limit
+        slopes *= free
         pull = np.linalg.solve((slopes * freedom) @ slopes.T + slack, slopes @ change - errors)
-        change = np.clip(freedom * (pull @ slopes), -1, 1)
+        change[free] = np.clip(freedom * (pull @ slopes), -1, 1)[free]
     return np.exp(change)
 
 
