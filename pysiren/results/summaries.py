@@ -18,7 +18,7 @@ from pysiren.results.posteriors import Posterior
 
 # The smooth guard has fallen to 0.95 here; the others are a quarter of the way from cutting.
 TOUCHED = 0.75
-_GUARD_MATTERS = 0.1
+GUARD_MATTERS = 0.1
 _EVENTS_SHOWN = 5
 _QUOTED_REDSHIFTS = (0.5, 1.0)
 
@@ -92,7 +92,7 @@ def concerns(fit: Posterior) -> list[str]:
         found.append(f"Left out by name, and not counted in R0: {listing(excluded)}.")
     if caveat := fit.catalog.record.caveat:
         found.append(caveat)
-    if (share := touched(fit)) > _GUARD_MATTERS:
+    if (share := touched(fit)) > GUARD_MATTERS:
         found.append(
             f"The guard touches {share:.0%} of the posterior, and so shapes it. Use more samples "
             "and injections, or see how the result moves with the guard's threshold."

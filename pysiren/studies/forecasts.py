@@ -17,7 +17,7 @@ from pysiren.models.loading import ModelLike, load_model
 from pysiren.models.options import ModelOptions
 from pysiren.physics.cosmology import SHAPE_PARAMETERS, expansion_rate, siren_distance
 from pysiren.results.fits import Fit, load_fit
-from pysiren.results.summaries import interval, rounded, touched
+from pysiren.results.summaries import GUARD_MATTERS, interval, rounded, touched
 from pysiren.simulation.outlook import Outlook, outlook
 from pysiren.simulation.plans import MAX_EVENTS
 from pysiren.studies.cluster_settings import cluster_settings
@@ -42,8 +42,8 @@ _COLUMNS = [
     "noise",
 ]
 # Monte-Carlo noise limits a forecast if it moves H0 by this share of its standard deviation, which
-# widens the whole error by 4%; or if the guard touches the second share of a posterior.
-_NOISY, _GUARDED = 0.3, 0.1
+# widens the whole error by 4%.
+_NOISY = 0.3
 _UNINFORMED = 0.7  # of the prior's width: the prior then sets much of the precision
 
 
@@ -83,7 +83,7 @@ class Forecast:
                 f"Limited by the finite samples and injections, which move {noise.idxmax()} by "
                 f"{noise.max():.2g} of its error. Raise --samples and --injections."
             )
-        if (guarded := self.fits["guarded"].mean()) > _GUARDED:
+        if (guarded := self.fits["guarded"].mean()) > GUARD_MATTERS:
             found.append(
                 f"Limited by the finite samples and injections: the guard touches {guarded:.0%} of "
                 "the posteriors, and may narrow them. Raise --samples and --injections."
@@ -147,8 +147,7 @@ def forecast(
         str(expected.plan.sensitivity), expected.plan, seeds, folder.resolve()
     )
     jobs = fit_jobs([sources], [(model, False)], seeds, {}, False, folder.resolve())
-    cluster = {"kind": "scheduler", "address": scheduler} if scheduler else cluster_settings({})
-    study = run_jobs(jobs, cluster, cores, folder)
+    study = run_jobs(jobs, cluster_settings({}), scheduler, cores, folder)
     if not (done := [job.path for job in jobs if job.path.exists()]):
         raise PysirenError(f"Every fit failed: {study.failures['message'].iloc[0]}")
     table = pd.concat([_errors(load_fit(path)) for path in done], ignore_index=True)

@@ -81,11 +81,16 @@ def study(
     """
     folder = Path(Path(path).stem if output is None else output)
     jobs, cluster = read_study(Path(path), folder.resolve())
-    cluster = {"kind": "scheduler", "address": scheduler} if scheduler else cluster
-    return run_jobs(jobs, cluster, cores, folder)
+    return run_jobs(jobs, cluster, scheduler, cores, folder)
 
 
-def run_jobs(jobs: list[Job], cluster: Mapping[str, Any], cores: int | None, folder: Path) -> Study:
+def run_jobs(
+    jobs: list[Job],
+    cluster: Mapping[str, Any],
+    scheduler: str | None,
+    cores: int | None,
+    folder: Path,
+) -> Study:
     """Those that are unfinished, and then the table of all."""
     table_path = folder / "results.csv"
     if table_path.exists() and not (folder / "fits").is_dir():
@@ -95,6 +100,7 @@ def run_jobs(jobs: list[Job], cluster: Mapping[str, Any], cores: int | None, fol
 
     pending = [job for job in jobs if not (job.rows_path.exists() and job.path.exists())]
     logger.info("%d of %d fits are finished already.", len(jobs) - len(pending), len(jobs))
+    cluster = {"kind": "scheduler", "address": scheduler} if scheduler else cluster
     failures = _run(pending, cluster, cores, folder.resolve()) if pending else {}
 
     table = pd.concat([_rows(job, failures.get(job.path)) for job in jobs], ignore_index=True)
